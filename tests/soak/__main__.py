@@ -1,0 +1,153 @@
+"""Mixed calls and streams in all dialect pairs, under faults, reloads and a last SIGTERM; then the ledgers are checked.
+
+The seed fixes what each caller asks for and what is done to each agent, but not how these fall together in time.
+"""
+
+import argparse
+import asyncio
+import secrets
+import signal
+import time
+from collections import Counter
+from random import Random
+
+import orjson
+
+from tests.soak import faults
+from tests.soak.caller import Caller, new_call
+from tests.soak.checks import AFTERMATH_SECONDS, CHECKS, FAULTS
+from tests.soak.ledger import ABSENT, Plan, Run, total
+from tests.soak.stage import MIB, conduct, report, staged, until
+from tests.soak.wire import PAIRS, STREAMING
+
+WORKERS_PER_PAIR = 3
+PATIENCE_SECONDS = 40
+PROGRESS_SECONDS = 30
+# Each with its weight.
+OPERATIONS = {"send": 40, "stream": 35, "get": 10, "cancel": 5, "subscribe": 10}
+SCRIPTS = {"answer": 85, "refuse": 4, "reset": 3, "truncate": 3, "stop_early": 3, "hang": 2}
+TEXT_REPEATS = {0: 50, 30: 45, 3000: 5}
+TEXT = ' "é\n\u2028😀 data: \\ and more'
+
+
+def pick(random, weights):
+    return random.choices(list(weights), list(weights.values()))[0]
+
+
+def invent(random, dialect, agent, gentle):
+    """Return a call and how to make it. A `gentle` one gives neither end a reason to fail."""
+    operation = pick(random, OPERATIONS)
+    streaming = operation in STREAMING
+    plan = Plan(chunks=random.randint(0, 8) if streaming else 1, pause=random.choice((0, 0, 0.005, 0.04)))
+    options = {"filler": TEXT * pick(random, TEXT_REPEATS)}
+    if not gentle:
+        plan.script = pick(random, SCRIPTS)
+        if random.random() < 0.02:
+            agent = ABSENT
+        # Most callers give up on a hanging agent; were all to wait for the timeout, little else would get done.
+        if random.random() < (0.75 if plan.script == "hang" else 0.1):
+            # From before the connection is made to well into a stream.
+            options |= {"hang_up_after": 10 ** random.uniform(-3.5, -0.5), "halfway": random.random() < 0.15}
+            if streaming and random.random() < 0.5:
+                plan.script, plan.pause = "endless", 0.02
+    return new_call(dialect, agent, operation, plan), options
+
+
+async def work(run, caller, pair, random, stop, gentle=False):
+    while await faults.carry_on(stop, random.uniform(0, 0.25)):
+        call, options = invent(random, *pair, gentle)
+        run.calls.append(call)
+        await caller.make(call, **options)
+
+
+def start_workers(group, run, caller, random, stop, gentle=False):
+    for pair in PAIRS * WORKERS_PER_PAIR:
+        group.create_task(work(run, caller, pair, Random(random.random()), stop, gentle))
+
+
+async def show_progress(run, gateway, stop):
+    while await faults.carry_on(stop, PROGRESS_SECONDS):
+        tasks = total(await gateway.metrics(), "asyncio_tasks")
+        memory = gateway.memory_bytes() / MIB
+        print(f"  {len(run.calls)} calls, {len(run.faults)} faults, {memory:.1f} MiB, {tasks:.0f} tasks", flush=True)
+
+
+async def storm(run, stage, random, seconds):
+    """Run traffic, faults and reloads for a while, then let all of it end and look at the gateway."""
+    stop = asyncio.Event()
+    asyncio.get_running_loop().call_later(seconds, stop.set)
+    async with Caller(stage.gateway.url, PATIENCE_SECONDS) as caller, asyncio.TaskGroup() as group:
+        start_workers(group, run, caller, random, stop)
+        for agent, first in zip(stage.agents.values(), random.sample(FAULTS, len(FAULTS)), strict=True):
+            group.create_task(faults.trouble(run, agent, first, Random(random.random()), stop))
+        group.create_task(faults.reload(run, stage, Random(random.random()), stop))
+        group.create_task(show_progress(run, stage.gateway, stop))
+    return await stage.rest()
+
+
+async def terminate(run, stage, random):
+    """Send SIGTERM while every pair has a stream open and a slow call under way, and new calls keep coming."""
+    gateway, stop = stage.gateway, asyncio.Event()
+    async with Caller(gateway.url, PATIENCE_SECONDS) as caller, asyncio.TaskGroup() as group:
+
+        def start(operation, plan):
+            calls = [new_call(*pair, operation, plan) for pair in PAIRS]
+            run.calls += calls
+            for call in calls:
+                group.create_task(caller.make(call))
+            return calls
+
+        # What the last faults left behind must not be taken for harm done by the shutdown.
+        await asyncio.sleep(max(fault.ended for fault in run.faults) + AFTERMATH_SECONDS - time.monotonic())
+        start_workers(group, run, caller, random, stop, gentle=True)
+        streams = start("stream", Plan("endless", pause=0.1))
+        await until("the last streams to open", lambda: all(call.chunks or call.outcome for call in streams))
+        start("send", Plan(pause=2))
+        await asyncio.sleep(1)
+        run.terminated = time.monotonic()
+        gateway.signal(signal.SIGTERM)
+        await asyncio.sleep(1.5)
+        stop.set()
+        await until("the gateway to exit", lambda: gateway.popen.poll() is not None, faults.DRAIN_SECONDS + 10)
+    run.exit_code = gateway.popen.returncode
+
+
+def summarize(run):
+    print(f"\n{len(run.calls)} calls:", dict(Counter(call.outcome for call in run.calls).most_common()))
+    print(f"{len(run.faults)} faults:", dict(Counter(fault.kind for fault in run.faults)))
+    print(f"{len(run.reloads)} reloads, {sum(not reload.good for reload in run.reloads)} of them with a bad file")
+    print("after SIGTERM:", dict(Counter(call.outcome for call in run.calls if call.ended >= run.terminated)))
+    for name, rest in (("after warm-up", run.warm), ("at the end", run.last)):
+        print(
+            f"at rest {name}: {rest.rss_bytes / MIB:.1f} MiB, {rest.value('asyncio_tasks'):.0f} tasks, "
+            f"{rest.descriptors} descriptors and {rest.agent_connections} connections to agents"
+        )
+    print()
+
+
+async def soak(directory, seconds, seed):
+    print(f"Soaking for {seconds} s with --seed {seed}", flush=True)
+    random, run = Random(seed), Run(workers=len(PAIRS) * WORKERS_PER_PAIR)
+    warm_up = min(seconds / 3, 120)
+    async with staged(directory) as stage:
+        await stage.gateway.start(faults.settings(stage, generation=1))
+        try:
+            run.warm = await storm(run, stage, random, warm_up)
+            run.last = await storm(run, stage, random, seconds - warm_up)
+            await terminate(run, stage, random)
+        finally:
+            (directory / "run.json").write_bytes(orjson.dumps(run, default=sorted))
+        run.notes, run.log = stage.notes(), stage.gateway.log()
+    summarize(run)
+    verdicts = [report(name, check(run)) for name, check in CHECKS.items()]
+    return all(verdicts)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600, help="of traffic with faults (default 600, at least 20)")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
+    arguments = parser.parse_args()
+    if arguments.seconds < 20:
+        parser.error("--seconds must be at least 20, or there is no time for every kind of fault")
+    conduct(lambda directory: soak(directory, arguments.seconds, arguments.seed))

@@ -1,0 +1,118 @@
+"""Makes calls through the gateway and writes down what came back. Judging it is left to the checks."""
+
+import asyncio
+import itertools
+import re
+import time
+
+import aiohttp
+import orjson
+
+from tests.soak.ledger import ID_PREFIX, PLAN_HEADER, Call
+from tests.soak.wire import DIALECTS, WITH_MESSAGE
+
+ANY_ID = re.compile(ID_PREFIX + r"\d{8}")
+UPLOAD_PIECE_BYTES = 1 << 18
+_numbers = itertools.count()
+
+
+def new_call(dialect, agent, operation, plan):
+    return Call(f"{ID_PREFIX}{next(_numbers):08}", dialect, agent, operation, plan)
+
+
+async def upload(body, halfway):
+    """Send a body in pieces, so that many large ones need no copies; or stop `halfway` for good."""
+    view = memoryview(body)[: len(body) // 2 if halfway else None]
+    for start in range(0, len(view), UPLOAD_PIECE_BYTES):
+        yield view[start : start + UPLOAD_PIECE_BYTES]
+    if halfway:
+        await asyncio.Future()
+
+
+class Caller:
+    """A pool of connections to the gateway. A call with no end after `patience` seconds has the outcome `silence`."""
+
+    def __init__(self, url, patience):
+        self.url, self.patience = url, patience
+
+    async def __aenter__(self):
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout())
+        return self
+
+    async def __aexit__(self, *_):
+        await self.session.close()
+
+    async def make(self, call, filler="", body=None, hang_up_after=None, halfway=False):
+        """Make `call` and fill it in. `body` stands in for the one that would be written."""
+        text = call.id + filler if call.operation in WITH_MESSAGE else call.id
+        verb, path, headers, document = DIALECTS[call.dialect].request(call.operation, call.id, text)
+        body = body or (orjson.dumps(document) if document else b"")
+        headers |= {PLAN_HEADER: orjson.dumps(call.plan).decode(), "Content-Length": str(len(body))}
+        data = upload(body, halfway) if body and (halfway or len(body) > UPLOAD_PIECE_BYTES) else body
+        url = f"{self.url}/agents/{call.agent}{path}"
+        call.started = time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(hang_up_after or self.patience),
+                self.session.request(verb, url, headers=headers, data=data) as response,
+            ):
+                async for payload in payloads(response):
+                    record(call, text, response, payload)
+            call.outcome = call.outcome or "ok"
+        except TimeoutError:
+            call.outcome = "hung_up" if hang_up_after else "silence"
+        except aiohttp.ClientError as error:
+            call.outcome, call.message = "dropped", f"{type(error).__name__}: {error}"
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            call.outcome, call.message = "unreadable", repr(error)[:500]
+        call.ended = time.monotonic()
+        return call
+
+
+async def payloads(response):
+    """Yield the body, or the data of each whole event."""
+    if response.content_type != "text/event-stream":
+        yield await response.read()
+        return
+    rest, lines = b"", []
+    async for piece in response.content.iter_any():
+        *whole, rest = (rest + piece).split(b"\n")
+        for line in whole:
+            if line.startswith(b"data:"):
+                lines.append(line[5:])
+            elif lines and not line.strip():
+                yield b"\n".join(lines)
+                lines = []
+
+
+def record(call, text, response, payload):
+    if call.outcome:
+        raise ValueError(f"an event after the error {call.outcome}")
+    dialect = DIALECTS[call.dialect]
+    call.owners.update(ANY_ID.findall(payload.decode()))
+    document = orjson.loads(payload)
+    error = document.get("error", document)
+    if isinstance(error.get("message"), str):
+        call.message = error["message"]
+        call.outcome = error_outcome(call, response)
+        return
+    if response.status != 200 or (dialect.rpc and document["id"] != call.id):
+        raise ValueError(f"status {response.status}: {payload[:300]}")
+    key, fields = dialect.unwrap(document)
+    for artifact in [fields["artifact"]] if key == "artifactUpdate" else fields.get("artifacts", ()):
+        number, _, echo = artifact["parts"][0]["text"].partition(" ")
+        call.chunks.append(int(number) if echo == text + " " * call.plan.padding else None)
+    if key != "artifactUpdate":
+        terminal = dialect.state("canceled" if call.operation == "cancel" else "completed")
+        call.finished = fields["status"]["state"] == terminal
+
+
+def error_outcome(call, response):
+    if call.message == f"No, {call.id}":
+        return "agent_error"
+    reason = re.match(r"\w*", call.message)[0]
+    # Once a stream has begun it is too late for the header.
+    named = response.headers.get("A2A-Gateway-Error", reason if response.content_type == "text/event-stream" else None)
+    if not reason or named != reason:
+        raise ValueError(f"A2A-Gateway-Error is {named} for the message {call.message}")
+    return reason

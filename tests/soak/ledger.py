@@ -1,0 +1,117 @@
+"""What each party writes down. Times are `time.monotonic()`, which on Linux is one clock for all processes."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+ID_PREFIX = "call-"
+PLAN_HEADER = "X-Soak-Plan"
+GENERATION_HEADER = "X-Soak-Generation"
+ABSENT = "absent"  # a configured agent that has no card
+
+
+@dataclass(slots=True)
+class Plan:
+    """What the caller asks the agent to do. The scripts are the methods of `agent.Exchange`."""
+
+    script: str = "answer"
+    chunks: int = 1
+    pause: float = 0  # before the body is read, and between events
+    padding: int = 0  # spaces to add to the answer's text
+    echo: bool = True
+
+
+@dataclass(slots=True)
+class Call:
+    """A line of the callers' ledger."""
+
+    id: str
+    dialect: str
+    agent: str
+    operation: str
+    plan: Plan = field(default_factory=Plan)
+    started: float = 0
+    ended: float = 0
+    # `ok` (it ended with no error, which is all that an SDK looks at), `agent_error`, a reason of the gateway's,
+    # `hung_up` (we did), `dropped` (the connection failed), `silence` or `unreadable`.
+    outcome: str = ""
+    message: str = ""
+    owners: set = field(default_factory=set)  # every request id that the answer held
+    chunks: list = field(default_factory=list)  # the numbers of the pieces of text; None for an altered one
+    finished: bool = False  # a terminal state arrived
+
+
+@dataclass(slots=True)
+class Note:
+    """A line of an agent's ledger. It is written before the deed, so it is there even if the agent is killed."""
+
+    id: str
+    agent: str
+    event: str  # `received`, `answered`, or `abandoned` when the gateway closed the connection first
+    time: float
+    generation: int = 0  # of the settings with which the gateway sent the request
+
+
+@dataclass
+class Fault:
+    agent: str
+    kind: str
+    started: float
+    ended: float
+
+
+@dataclass
+class Reload:
+    generation: int
+    good: bool
+    done: float
+
+
+@dataclass
+class Rest:
+    """The gateway's state with no call in flight."""
+
+    time: float
+    metrics: dict  # name -> [(labels, value)]
+    rss_bytes: int
+    descriptors: int  # other than connections to agents
+    agent_connections: int
+
+    def value(self, name, **labels):
+        return total(self.metrics, name, **labels)
+
+
+@dataclass
+class Run:
+    workers: int
+    calls: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
+    faults: list = field(default_factory=list)
+    reloads: list = field(default_factory=list)
+    warm: Rest | None = None
+    last: Rest | None = None
+    terminated: float = float("inf")
+    exit_code: int | None = None
+    log: str = ""
+
+    @cached_property
+    def _notes_by_id(self):
+        index = defaultdict(list)
+        for note in self.notes:
+            index[note.id].append(note)
+        return index
+
+    def noted(self, call, event):
+        return [note for note in self._notes_by_id.get(call.id, ()) if note.event == event]
+
+    def disturbed(self, call, grace):
+        """Whether the call met a fault of its agent, or came within `grace` seconds after one."""
+        return any(
+            fault.agent == call.agent and fault.started <= call.ended and call.started <= fault.ended + grace
+            for fault in self.faults
+        )
+
+
+def total(metrics, name, **labels):
+    """Sum a gateway metric over the series that have these labels."""
+    return sum(value for found, value in metrics.get(f"a2a_gateway_{name}", ()) if labels.items() <= found.items())

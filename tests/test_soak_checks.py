@@ -1,0 +1,189 @@
+"""The soak's checks can fail: each is shown a sound pair of ledgers, and then doctored ones."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.soak import checks
+from tests.soak.ledger import Call, Fault, Note, Plan, Reload, Rest, Run
+
+
+def requests(operation, outcome, count, agent_dialect="rest-1.0"):
+    labels = {"agent": "rest-10", "caller_dialect": "jsonrpc-0.3", "agent_dialect": agent_dialect}
+    return labels | {"operation": operation, "outcome": outcome}, count
+
+
+def rest(time, counted):
+    metrics = {
+        "a2a_gateway_requests_total": counted,
+        "a2a_gateway_config_reloads_total": [({"outcome": "ok"}, 1), ({"outcome": "failed"}, 1)],
+        "a2a_gateway_asyncio_tasks": [({}, 3)],
+        "a2a_gateway_active_calls": [({}, 0)],
+        "a2a_gateway_active_streams": [({}, 0)],
+        "a2a_gateway_buffered_bytes": [({}, 0)],
+    }
+    return Rest(time, metrics, rss_bytes=60 << 20, descriptors=12, agent_connections=2)
+
+
+def sound_run():
+    def call(name, operation, plan, started, outcome, **seen):
+        return Call(name, "jsonrpc-0.3", "rest-10", operation, plan, started, started + 1, outcome, **seen)
+
+    goodbye = "stream_interrupted: the gateway is shutting down"
+    calls = [
+        call("sent", "send", Plan(), 10, "ok", owners={"sent"}, chunks=[1], finished=True),
+        call("streamed", "stream", Plan(chunks=2), 12, "ok", chunks=[1, 2], finished=True),
+        call("cut", "stream", Plan("stop_early"), 14, "stream_interrupted", chunks=[1]),
+        call("left", "stream", Plan("endless"), 16, "hung_up", chunks=[1, 2, 3]),
+        call("unlucky", "send", Plan(), 30, "agent_unreachable"),
+        call("drained", "send", Plan(), 99.5, "ok", chunks=[1], finished=True),
+        call("told", "stream", Plan("endless"), 99.5, "stream_interrupted", message=goodbye),
+        call("late", "send", Plan(), 101, "dropped"),
+    ]
+    events = {
+        "received": {"sent": 10, "streamed": 12, "cut": 14, "left": 16, "drained": 99.6, "told": 99.6},
+        "answered": {"sent": 10, "streamed": 13, "drained": 100.4},
+        "abandoned": {"left": 17.1},
+    }
+    notes = [
+        Note(name, "rest-10", event, time, generation=1 if time < 50 else 2)
+        for event, times in events.items()
+        for name, time in times.items()
+    ]
+    counted = [
+        requests("send", "ok", 1),
+        requests("send", "agent_unreachable", 1),
+        requests("stream", "ok", 1),
+        requests("stream", "stream_interrupted", 1),
+        requests("stream", "caller_disconnected", 1),
+    ]
+    return Run(
+        workers=4,
+        calls=calls,
+        notes=notes,
+        faults=[Fault("rest-10", "restart", 29, 32)],
+        reloads=[Reload(2, good=True, done=50), Reload(3, good=False, done=60)],
+        warm=rest(5, []),
+        last=rest(90, counted),
+        terminated=100,
+        exit_code=0,
+    )
+
+
+def change_call(name, **changes):
+    def doctor(run):
+        run.calls = [replace(call, **changes) if call.id == name else call for call in run.calls]
+
+    return doctor
+
+
+def change_note(name, event, **changes):
+    def doctor(run):
+        run.notes = [replace(n, **changes) if (n.id, n.event) == (name, event) else n for n in run.notes]
+
+    return doctor
+
+
+def add_note(name, event):
+    return lambda run: run.notes.append(Note(name, "rest-10", event, 99, generation=2))
+
+
+def add_sample(metric, sample):
+    return lambda run: run.last.metrics.setdefault(f"a2a_gateway_{metric}", []).append(sample)
+
+
+def count(*arguments):
+    return add_sample("requests_total", requests(*arguments))
+
+
+def change_rest(**changes):
+    return lambda run: vars(run.last).update(changes)
+
+
+def change_run(**changes):
+    return lambda run: vars(run).update(changes)
+
+
+DOCTORED = {
+    checks.delivered_once: {
+        "twice": add_note("sent", "received"),
+        "to another agent": change_note("sent", "received", agent="rest-03"),
+        "never sent": add_note("stranger", "received"),
+    },
+    checks.right_caller: {"another's answer": change_call("sent", owners={"sent", "streamed"})},
+    checks.successes_are_whole: {
+        "cut stream ends quietly": change_call("cut", outcome="ok"),
+        "invented ending": change_call("cut", outcome="ok", finished=True),
+        "piece lost": change_call("streamed", chunks=[1]),
+        "pieces swapped": change_call("streamed", chunks=[2, 1]),
+        "text altered": change_call("sent", chunks=[None]),
+    },
+    checks.answered_or_explained: {
+        "no answer": change_call("unlucky", outcome="silence"),
+        "connection dropped": change_call("cut", outcome="dropped"),
+        "wrong reason": change_call("unlucky", outcome="internal_error"),
+        "failure with no fault": change_run(faults=[]),
+        "failure from another's fault": change_run(faults=[Fault("rest-03", "restart", 29, 32)]),
+        "failure long after the fault": change_call("unlucky", started=35, ended=36),
+    },
+    checks.hang_ups_pass_on: {"agent kept waiting": change_note("left", "abandoned", time=25)},
+    checks.metrics_add_up: {
+        "success not counted": count("send", "ok", -1),
+        "success counted twice": count("send", "ok", 1),
+        "delivered hang-up not counted": count("stream", "caller_disconnected", -1),
+        "hang-up counted twice": count("unknown", "caller_disconnected", 1),
+        "outcome that nobody saw": count("get", "agent_timeout", 1),
+        "wrong dialect": count("send", "ok", 0, "rest-0.3"),
+        "miss of no request": add_sample("resolution_misses_total", ({"agent": "a", "reason": "card_timeout"}, 1)),
+    },
+    checks.resources_are_flat: {
+        "memory": change_rest(rss_bytes=69 << 20),
+        "descriptors": change_rest(descriptors=15),
+        "connections": change_rest(agent_connections=10),
+        "tasks": add_sample("asyncio_tasks", ({}, 3)),
+        "buffers": add_sample("buffered_bytes", ({}, 1)),
+        "gauge missing": lambda run: run.last.metrics.pop("a2a_gateway_asyncio_tasks"),
+    },
+    checks.reloads_hold: {
+        "good file ignored": change_note("drained", "received", generation=1),
+        "bad file used": change_note("drained", "received", generation=3),
+        "miscounted": add_sample("config_reloads_total", ({"outcome": "failed"}, 1)),
+    },
+    checks.shutdown_loses_nothing: {
+        "accepted call dropped": add_note("late", "received"),
+        "waiting call dropped": change_call("late", started=95),
+        "stream not told why": change_call("told", message="stream_interrupted: the agent went away"),
+        "exit code": change_run(exit_code=-15),
+    },
+    checks.log_is_clean: {
+        "traceback": change_run(log="Traceback (most recent call last):"),
+        "unclosed socket": change_run(log="ResourceWarning: unclosed <socket.socket fd=9>"),
+    },
+}
+
+
+@pytest.mark.parametrize("check", DOCTORED)
+def test_sound_ledgers_pass(check):
+    assert list(check(sound_run())) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "doctor"),
+    [pytest.param(check, doctor, id=name) for check, cases in DOCTORED.items() for name, doctor in cases.items()],
+)
+def test_doctored_ledgers_fail(check, doctor):
+    run = sound_run()
+    doctor(run)
+    assert list(check(run))
+
+
+def test_a_run_that_tried_too_little_fails():
+    problems = list(checks.run_was_thorough(sound_run()))
+    assert "it lacked a good call from rest-0.3 to jsonrpc-10" in problems
+    assert "it lacked the fault freeze" in problems
+    assert "it lacked a good call from jsonrpc-0.3 to rest-10" not in problems
+    assert "it lacked the fault restart" not in problems
+
+
+def test_every_check_is_shown_to_fail():
+    assert set(checks.CHECKS.values()) == {*DOCTORED, checks.run_was_thorough}
