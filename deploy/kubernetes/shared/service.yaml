@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: a2a-gateway
+spec:
+  ports: # not the metrics port, which asks for no key
+    - {name: http, port: 8080, targetPort: http, appProtocol: http}
