@@ -1,0 +1,1 @@
+"""The two bindings: how an operation, its result and its errors travel in HTTP."""

@@ -1,0 +1,129 @@
+"""What every dialect can do, and the part of it that does not depend on the binding."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, Malformed, NotA2A, invalid_request
+from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, loads
+from gateway.protocol.operations import Operation
+from gateway.protocol.schemas import JSON03, Json, Notes, Schema
+
+Version = Literal["0.3", "1.0"]
+Binding = Literal["jsonrpc", "rest"]
+
+JSON = "application/json"
+EVENT_STREAM = "text/event-stream"
+A2A_DOMAIN = "a2a-protocol.org"
+
+
+class Outgoing(NamedTuple):
+    """A request for an agent, but for its address."""
+
+    verb: str
+    path: str
+    """What follows the interface's URL."""
+    query: str
+    body: bytes
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Dialect(ABC):
+    binding: Binding
+    content_type = JSON
+
+    def __init__(self, version: Version, schema: Schema) -> None:
+        self.version, self.schema = version, schema
+        self.name = f"{self.binding}-{version}"
+        self.is_03 = version == "0.3"
+        self.extensions_header = "X-A2A-Extensions" if self.is_03 else "A2A-Extensions"
+
+    def __repr__(self) -> str:
+        return self.name
+
+    # Toward the agent
+
+    @abstractmethod
+    def encode_request(self, operation: Operation, params: Json, notes: Notes, call_id: Any = None) -> Outgoing: ...
+
+    @abstractmethod
+    def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
+        """The result in an answer or an event. Raises AgentError or NotA2A."""
+
+    def decode_answer(
+        self, operation: Operation, status: int, body: bytes, limits: JsonLimits, names_task: bool = False
+    ) -> Any:
+        """The result in an agent's answer, still in its wire form. `names_task`: the request held a task id."""
+        try:
+            document = loads(body, limits) if body else None
+        except JsonTooLarge:
+            raise
+        except InvalidJson as error:
+            raise NotA2A(f"a body that {error}") from error
+        return self.unwrap(document, operation, status, names_task)
+
+    def read_result(self, name: str, wire: Any, notes: Notes) -> Any:
+        if self.schema is not JSON03 and type(wire) is dict and "kind" in wire:
+            # The JS SDK 0.3.6 and 0.3.7 answer HTTP+JSON with the objects of JSON-RPC 0.3.
+            with suppress(Malformed):
+                result = JSON03.codecs[name].read(wire, tagged := Notes(None, {}))
+                tagged.settle(self.schema)
+                notes.dropped.update(tagged.dropped)
+                notes.files += tagged.files
+                return result
+        return self.schema.codecs[name].read(wire, notes)
+
+    # Toward the caller
+
+    def read_params(self, operation: Operation, wire: Any, dropped: dict[str, str]) -> tuple[Json, Notes]:
+        notes = Notes(self.schema, dropped, True)
+        try:
+            return self.schema.codecs[operation.params].read(wire, notes), notes
+        except Malformed as error:
+            raise invalid_params(error, self) from error
+
+    @abstractmethod
+    def encode_result(self, wire: Any, call_id: Any) -> bytes: ...
+
+    @abstractmethod
+    def event_frame(self, call_id: Any) -> tuple[bytes, bytes]:
+        """What stands before and after the JSON of each event in a stream."""
+
+    @abstractmethod
+    def encode_error(self, error: CallError, call_id: Any = None, streams: bool = False) -> Reply:
+        """An error as the whole answer, in the form that this dialect's SDKs can read."""
+
+    def encode_error_event(self, error: CallError, call_id: Any) -> bytes:
+        """An error within a stream."""
+        return b"event: error\ndata: %b\n\n" % self.encode_error(error, call_id).body
+
+
+def invalid_params(error: Malformed, dialect: Dialect) -> CallError:
+    return invalid_request(Code.INVALID_PARAMS, f"In this {dialect.name} request, {error}.", field=error.field)
+
+
+def error_details(error: CallError) -> list[Json]:
+    """An error's data as 1.0 wants it: typed objects, led by the ErrorInfo by which SDKs know an A2A error."""
+    details = error.data
+    if details is None:
+        details = []
+    elif type(details) is not list or not all(type(item) is dict and "@type" in item for item in details):
+        details = [{"@type": "type.googleapis.com/google.protobuf.Value", "value": details}]
+    if (code := CODES.get(error.code)) and known_code(details) is None:
+        reason = Code.INVALID_REQUEST.name if code is Code.PARSE_ERROR else code.name
+        return [{"@type": ERROR_INFO, "reason": reason, "domain": A2A_DOMAIN, "metadata": {}}, *details]
+    return list(details)
+
+
+def known_code(details: Any) -> Code | None:
+    for item in details if type(details) is list else ():
+        if type(item) is dict and item.get("domain", A2A_DOMAIN) == A2A_DOMAIN:
+            reason = item.get("reason")
+            if type(reason) is str and reason in Code.__members__:
+                return Code[reason]
+    return None

@@ -1,0 +1,1 @@
+"""AgentCards: reading them as people publish them, and writing one that both generations of SDK accept."""

@@ -1,0 +1,194 @@
+"""From what a card declares to the interfaces that can be called."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from gateway.protocol.bindings.dialect import Binding, Dialect
+from gateway.protocol.cards.reading import CARD_PATHS, field, items, text
+from gateway.protocol.dialects import dialect_of
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import quoted
+from gateway.protocol.urls import Url, ip_of, is_loopback, shown
+from gateway.protocol.versions import major_minor, spoken_as
+
+MAX_INTERFACES = 32
+ORIGIN_HINT = "set use_card_origin for this agent (or pass --use-card-origin) to call it where its card was found"
+
+# Spellings, without case and punctuation.
+_BINDINGS: dict[str, Binding] = {
+    **dict.fromkeys(("jsonrpc", "jsonrpc2", "jsonrpc20", "jsonrpchttp", "httpjsonrpc"), "jsonrpc"),
+    **dict.fromkeys(("httpjson", "httpsjson", "rest", "restjson", "httprest", "httpjsonrest"), "rest"),
+}
+_TEMPLATE = re.compile(r"[<>{}]|%7[Bb]|\$[A-Z_]|__[A-Z][A-Z_]*__|YOUR[-_]|REPLACE[-_]")
+_UNFILLED_HOST = re.compile(
+    r"(?:^|[._-])(?:replace[-_]?(?:with|me|this)|change[-_]?me|placeholder|your[-_]?(?:[a-z]+[-_])?"
+    r"(?:domain|host|hostname|server|app|agent|url|site|project|service|deployment|company|username|subdomain))"
+    r"(?:$|[._-])|^(?:todo|tbd|undefined|null|none)$"
+)
+MADE_UP_ADDRESS_KEY = re.compile(
+    r"endpoint|interface|^(?:services|transports|(?:a2a|api|base|service|rpc)_?url)$", re.I
+)
+# When nothing is usable, the entry that came closest is reported.
+_CLOSENESS = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
+
+
+class Declared(NamedTuple):
+    """One place where a card gives an address, as it is written."""
+
+    place: str
+    url: Any
+    binding: str
+    version: str
+    """major.minor: as stated, or else as guessed."""
+    certain: bool
+    tenant: str = ""
+
+    @property
+    def known_binding(self) -> Binding | None:
+        return _BINDINGS.get(re.sub(r"[^a-z0-9]", "", self.binding.lower()))
+
+
+@dataclass(frozen=True, slots=True)
+class Interface:
+    url: Url
+    written: str
+    """The URL in the card's own spelling, safe to show."""
+    dialect: Dialect
+    tenant: str = ""
+    certain: bool = True
+
+
+def declared_interfaces(card: Json) -> list[Declared]:
+    """Every address in a standard place, in the card's order."""
+    return list(_declared(card))
+
+
+def _declared(card: Json) -> Iterator[Declared]:
+    stated = field(card, "protocolVersion")
+    overall = major_minor(stated)
+    supported = items(card, "supportedInterfaces")
+    for index, entry in enumerate(supported[:MAX_INTERFACES]):
+        own = major_minor(field(entry, "protocolVersion"))
+        yield _entry(f"supportedInterfaces[{index}]", entry, own or overall or "1.0", bool(own))
+    version = overall or "0.3"
+    # A card in the old shape that claims 1.x has often had only its number changed.
+    certain = not stated if overall is None else bool(supported) or not overall.startswith("1.")
+    if field(card, "url") is not None:
+        yield Declared("url", field(card, "url"), text(card, "preferredTransport") or "JSONRPC", version, certain)
+    for index, entry in enumerate(items(card, "additionalInterfaces")[:MAX_INTERFACES]):
+        own = major_minor(field(entry, "protocolVersion"))
+        yield _entry(f"additionalInterfaces[{index}]", entry, own or version, bool(own) or certain)
+
+
+def _entry(place: str, entry: Any, version: str, certain: bool) -> Declared:
+    binding = text(entry, "protocolBinding") or text(entry, "transport")
+    if not binding:
+        binding = f"of type {text(entry, 'type')}" if text(entry, "type") else "JSONRPC"
+    return Declared(f"{place}.url", field(entry, "url"), binding, version, certain, text(entry, "tenant"))
+
+
+def usable_interfaces(
+    card: Json,
+    where: str,
+    card_url: Url | None,
+    *,
+    use_card_origin: bool = False,
+    endpoint: Url | None = None,
+    dialect: Dialect | None = None,
+) -> list[Interface]:
+    """The card's usable interfaces, best first, or the miss. `endpoint` and `dialect` beat the card."""
+    entries = declared_interfaces(card)
+    if dialect:
+        entries.sort(
+            key=lambda entry: (entry.known_binding != dialect.binding, spoken_as(entry.version) != dialect.version)
+        )
+        entries = [entry._replace(binding=dialect.binding, version=dialect.version, certain=True) for entry in entries]
+    if endpoint:
+        return [_at_endpoint(entries, endpoint, dialect)]
+    usable, misses = [], []
+    for entry in entries:
+        try:
+            usable.append(interface_of(entry, where, card_url, use_card_origin))
+        except GatewayError as miss:
+            misses.append(miss.again())
+    if usable:
+        return usable[:1] if dialect else list(dict.fromkeys(usable))
+    misses = [miss for miss in misses if miss.reason is not Reason.NO_ENDPOINT]
+    raise min(misses, key=lambda miss: _CLOSENESS.index(miss.reason)) if misses else _no_endpoint(card, where)
+
+
+def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_origin: bool = False) -> Interface:
+    """One entry as an interface, or the reason why it is none."""
+
+    def miss(reason: Reason, problem: str, hint: str) -> GatewayError:
+        return GatewayError(reason, f"In the card at {where}, {entry.place} {problem}.", hint, url=where)
+
+    written = entry.url.strip() if type(entry.url) is str else entry.url
+    if written is None or written == "":
+        raise miss(Reason.NO_ENDPOINT, "is empty", "Give it the agent's URL.")
+    if not (binding := entry.known_binding):
+        hint = 'Add an interface with "protocolBinding": "JSONRPC" or "HTTP+JSON", or set dialect for this agent.'
+        raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {quoted(entry.binding)}", hint)
+    if not (version := spoken_as(entry.version)):
+        hint = "A2A 0.2, 0.3 and 1.x are supported. If the agent speaks one of them, set dialect for this agent."
+        raise miss(Reason.UNSUPPORTED_VERSION, f"is for A2A {entry.version}", hint)
+    hint = "Put the agent's public URL in the card, or set endpoint for this agent."
+    if type(written) is not str:
+        raise miss(Reason.INVALID_ENDPOINT, "is not a string", hint)
+    if card_url and written.startswith("/"):
+        written = (f"{card_url.scheme}:" if written.startswith("//") else card_url.origin) + written
+    try:
+        url = Url.parse(written)
+    except ValueError as error:
+        problem = "a placeholder" if _TEMPLATE.search(written) else f"no usable URL: {error}"
+        raise miss(Reason.INVALID_ENDPOINT, f"is {quoted(shown(written))}, which is {problem}", hint) from error
+    if card_url and use_card_origin:
+        url = card_url._replace(path=url.path, query=url.query)
+        written = str(url)
+    if problem := _problem_with(url, written, card_url):
+        hint = f"Put the agent's public URL in the card, or {ORIGIN_HINT}."
+        raise miss(Reason.INVALID_ENDPOINT, f"is {shown(written)}, which {problem}", hint)
+    if entry.tenant in (".", ".."):
+        raise miss(Reason.INVALID_ENDPOINT, f"has the tenant {quoted(entry.tenant)}", "Mend the tenant in the card.")
+    return Interface(url, shown(written), dialect_of(binding, version), entry.tenant, entry.certain)
+
+
+def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
+    if _TEMPLATE.search(written.partition("?")[0]) or _UNFILLED_HOST.search(url.host):
+        return "is a placeholder"
+    if url.path.endswith(CARD_PATHS) or (url == card_url and url.path.endswith(".json")):
+        return "is the address of the card itself"
+    if (ip := ip_of(url.host)) and ip.is_unspecified:
+        return "is an address to listen on, not one to call"
+    if card_url and is_loopback(url.host) and not is_loopback(card_url.host):
+        return "is loopback, although the card comes from another host"
+    if card_url and card_url.scheme == "https" and url.scheme == "http":
+        return "is plain http, although the card came over https"
+    return ""
+
+
+def _at_endpoint(entries: list[Declared], endpoint: Url, dialect: Dialect | None) -> Interface:
+    """The card may still tell a configured endpoint's dialect and tenant: best, the entry with the same path."""
+    configured = Interface(endpoint, str(endpoint), dialect or dialect_of("jsonrpc", "1.0"), certain=bool(dialect))
+    path = endpoint.path.rstrip("/")
+    for entry in sorted(entries, key=lambda entry: not str(entry.url).rstrip("/").endswith(path)):
+        if (binding := entry.known_binding) and (version := spoken_as(entry.version)):
+            tenant = "" if entry.tenant in (".", "..") else entry.tenant
+            return replace(configured, dialect=dialect_of(binding, version), tenant=tenant, certain=entry.certain)
+    return configured
+
+
+def _no_endpoint(card: Json, where: str) -> GatewayError:
+    standard = ("supportedinterfaces", "additionalinterfaces")
+    keys = [key for key in card if MADE_UP_ADDRESS_KEY.search(key) and key.replace("_", "").lower() not in standard]
+    detail = f"The card at {where} gives no address in supportedInterfaces, url or additionalInterfaces."
+    if keys:
+        detail += f" It has {', '.join(map(quoted, keys[:5]))}, which A2A does not define and clients do not read."
+    hint = (
+        'Add "supportedInterfaces": [{"url": "https://...", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}] '
+        'to the card ("url" in 0.3), or set endpoint for this agent.'
+    )
+    return GatewayError(Reason.NO_ENDPOINT, detail, hint, url=where)

@@ -1,0 +1,122 @@
+"""A card's security block, read from any of its three shapes and written in those of 0.3 and 1.0."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from gateway.protocol.cards.reading import field, flag, items, text, texts
+from gateway.protocol.schemas import Json
+
+# The `type` of 0.3: its wrapper in 1.0, and its required and optional text fields.
+_KINDS = {
+    "apiKey": ("apiKeySecurityScheme", ("name",), ()),
+    "http": ("httpAuthSecurityScheme", ("scheme",), ("bearerFormat",)),
+    "oauth2": ("oauth2SecurityScheme", (), ("oauth2MetadataUrl",)),
+    "openIdConnect": ("openIdConnectSecurityScheme", ("openIdConnectUrl",), ()),
+    "mutualTLS": ("mtlsSecurityScheme", (), ()),
+}
+# Flows, in the order in which 1.0 (which has room for one) prefers them, with their required URLs.
+_FLOWS = {
+    "authorizationCode": ("authorizationUrl", "tokenUrl"),
+    "clientCredentials": ("tokenUrl",),
+    "implicit": ("authorizationUrl",),
+    "password": ("tokenUrl",),
+    "deviceCode": ("deviceAuthorizationUrl", "tokenUrl"),
+}
+
+CLIENT_CERTIFICATE = "(client certificate)"
+"""Stands among header names for the one credential that is not a header."""
+
+Requirement = dict[str, list[str]]
+
+
+class Scheme(NamedTuple):
+    kind: str
+    fields: Json
+    """As in 1.0, but with every flow."""
+
+    @property
+    def carrier(self) -> str:
+        """The header, in lower case, that holds this credential; empty when a query or a cookie does."""
+        if self.kind == "apiKey":
+            return str(self.fields["name"]).lower() if self.fields["location"] == "header" else ""
+        return CLIENT_CERTIFICATE if self.kind == "mutualTLS" else "authorization"
+
+    def as_03(self) -> Json:
+        written = {"in" if key == "location" else key: value for key, value in self.fields.items()}
+        if "flows" in written:
+            flows = {name: flow for name, flow in written["flows"].items() if name != "deviceCode"}
+            written["flows"] = {name: {k: v for k, v in f.items() if k != "pkceRequired"} for name, f in flows.items()}
+        return {"type": self.kind, **written}
+
+    def as_10(self) -> Json:
+        written = dict(self.fields)
+        if "flows" in written:
+            written["flows"] = dict(list(written["flows"].items())[:1])
+        return {_KINDS[self.kind][0]: written}
+
+
+def read_schemes(card: Json) -> dict[str, Scheme]:
+    """The schemes that can be read; the others are left out."""
+    declared = field(card, "securitySchemes")
+    schemes = {name: read_scheme(wire) for name, wire in declared.items()} if type(declared) is dict else {}
+    return {name: scheme for name, scheme in schemes.items() if scheme}
+
+
+def read_scheme(wire: Any) -> Scheme | None:
+    tagged = field(wire, "scheme")  # the JS SDK 1.x publishes its in-memory form, {"$case", "value"}
+    for kind, (wrapper, required, optional) in _KINDS.items():
+        if text(wire, "type").lower() == kind.lower():
+            source = wire
+        elif field(tagged, "$case") == wrapper:
+            source = field(tagged, "value")
+        elif (source := field(wire, wrapper)) is None:
+            continue
+        fields: Json = {name: value for name in (*required, *optional, "description") if (value := text(source, name))}
+        if kind == "apiKey":
+            fields["location"] = (text(source, "in") or text(source, "location") or "header").lower()
+            if fields["location"] not in ("header", "query", "cookie"):
+                return None
+        if kind == "oauth2":
+            fields["flows"] = _read_flows(field(source, "flows"))
+        return Scheme(kind, fields) if all(name in fields for name in required) else None
+    return None
+
+
+def _read_flows(wire: Any) -> Json:
+    if tagged := field(wire, "flow"):
+        wire = {text(tagged, "$case"): field(tagged, "value")}
+    flows = {}
+    for name, urls in _FLOWS.items():
+        if type(flow := field(wire, name)) is dict:
+            scopes = field(flow, "scopes")
+            scopes = scopes if type(scopes) is dict else dict.fromkeys(texts(flow, "scopes"), "")
+            extras = {"refreshUrl": text(flow, "refreshUrl"), "pkceRequired": flag(flow, "pkceRequired")}
+            flows[name] = {
+                **{url: text(flow, url) for url in urls},
+                "scopes": {scope: about if type(about) is str else "" for scope, about in scopes.items()},
+                **{key: value for key, value in extras.items() if value},
+            }
+    return flows
+
+
+def read_requirements(holder: Any) -> list[Requirement]:
+    """The alternatives that a card or a skill states. Any one of them must be met, with all its schemes."""
+    requirements = []
+    for entry in items(holder, "securityRequirements") or items(holder, "security"):
+        if type(entry) is dict:
+            named = entry["schemes"] if type(entry.get("schemes")) is dict else entry
+            scopes = {name: value if type(value) is dict else {"list": value} for name, value in named.items()}
+            requirements.append({name: texts(value, "list") for name, value in scopes.items()})
+    return requirements
+
+
+def unmet(requirements: list[Requirement], schemes: dict[str, Scheme], supplied: Collection[str]) -> list[Requirement]:
+    """What is left for a caller to meet, when the gateway supplies these carriers itself."""
+    remaining = []
+    for requirement in requirements:
+        if all(name in schemes for name in requirement):
+            rest = {name: scopes for name, scopes in requirement.items() if schemes[name].carrier not in supplied}
+            if requirement and not rest:
+                return []
+            remaining.append(rest)
+    return remaining

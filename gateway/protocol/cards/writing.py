@@ -1,0 +1,139 @@
+"""The card that we serve: the agent's own, with every address ours and every field as SDKs require it."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from gateway.protocol.bindings.dialect import Version
+from gateway.protocol.calls import SDK_PREFIX
+from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
+from gateway.protocol.cards.reading import field, flag, items, text, texts
+from gateway.protocol.cards.security import read_requirements, read_schemes, unmet
+from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import snake_case
+
+
+def _spellings(names: str) -> frozenset[str]:
+    return frozenset(spelling for name in names.split() for spelling in (name, snake_case(name)))
+
+
+_CARD_FIELDS = _spellings(
+    "name description version provider documentationUrl iconUrl capabilities skills defaultInputModes "
+    "defaultOutputModes securitySchemes security securityRequirements signatures url protocolVersion "
+    "preferredTransport supportsAuthenticatedExtendedCard supportsExtendedAgentCard"
+)
+_SKILL_FIELDS = _spellings("id name description tags examples inputModes outputModes security securityRequirements")
+_CAPABILITY_FIELDS = _spellings("streaming pushNotifications stateTransitionHistory extendedAgentCard extensions")
+
+
+def rewrite_card(card: Json, base: str, supplied: Collection[str] = (), version: Version | None = None) -> Json:
+    """The card for callers of `version`, or of both. `supplied` names the credentials that the gateway adds."""
+    return _Writer(card, supplied, version).card(base)
+
+
+class _Writer:
+    def __init__(self, card: Json, supplied: Collection[str], version: Version | None) -> None:
+        self._card, self._supplied = card, supplied
+        self._for_03, self._for_10 = version != "1.0", version != "0.3"
+        self._schemes = read_schemes(card)
+        self._modes = {way: texts(card, f"default{way.title()}Modes") for way in ("input", "output")}
+
+    def card(self, base: str) -> Json:
+        card = self._card
+        urls = {"JSONRPC": (base, base), "HTTP+JSON": (base, base + SDK_PREFIX)}
+        written: Json = {name: text(card, name) for name in ("name", "description", "version")}
+        if self._for_10:
+            written["supportedInterfaces"] = [
+                {"url": pair[version == "0.3"], "protocolBinding": binding, "protocolVersion": version}
+                for version in VERSIONS
+                for binding, pair in urls.items()
+            ]
+        if self._for_03:
+            written |= {"url": base, "preferredTransport": "JSONRPC", "protocolVersion": "0.3.0"}
+            written["additionalInterfaces"] = [{"url": pair[1], "transport": name} for name, pair in urls.items()]
+            written |= _present(supportsAuthenticatedExtendedCard=self._has_extended_card())
+        written |= {
+            "capabilities": self._capabilities(),
+            "defaultInputModes": self._modes["input"],
+            "defaultOutputModes": self._modes["output"],
+            "skills": [self._skill(skill) for skill in items(card, "skills") if type(skill) in (dict, str)],
+        }
+        schemes = {
+            name: (scheme.as_03() if self._for_03 else {}) | (scheme.as_10() if self._for_10 else {})
+            for name, scheme in self._schemes.items()
+        }
+        written |= _present(
+            provider=self._provider(),
+            documentationUrl=text(card, "documentationUrl"),
+            iconUrl=text(card, "iconUrl"),
+            securitySchemes=schemes,
+        )
+        # Other addresses would lead callers past the gateway.
+        unknown = self._unknown(card, _CARD_FIELDS)
+        return written | self._security(card) | {k: v for k, v in unknown.items() if not MADE_UP_ADDRESS_KEY.search(k)}
+
+    def _has_extended_card(self) -> bool:
+        return bool(
+            flag(field(self._card, "capabilities"), "extendedAgentCard")
+            or flag(self._card, "supportsAuthenticatedExtendedCard")
+            or flag(self._card, "supportsExtendedAgentCard")
+        )
+
+    def _capabilities(self) -> Json:
+        declared = field(self._card, "capabilities")
+        unknown = self._unknown(declared, _CAPABILITY_FIELDS)
+        if type(declared) is list:
+            declared = dict.fromkeys(texts(self._card, "capabilities"), True)
+        names = ["streaming", "pushNotifications", *["stateTransitionHistory"] * self._for_03]
+        written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
+        extensions = [_extension(entry) for entry in items(declared, "extensions") if text(entry, "uri")]
+        extended = self._for_10 and self._has_extended_card()
+        return written | _present(extensions=extensions, extendedAgentCard=extended) | unknown
+
+    def _provider(self) -> Json:
+        provider = field(self._card, "provider")
+        if type(provider) is str:
+            provider = {"organization": provider}
+        written = {
+            "organization": text(provider, "organization") or text(provider, "name"),
+            "url": text(provider, "url"),
+        }
+        return written if any(written.values()) else {}
+
+    def _skill(self, skill: Any) -> Json:
+        if type(skill) is str:
+            skill = {"name": skill}
+        written = {
+            "id": text(skill, "id") or text(skill, "name"),
+            "name": text(skill, "name") or text(skill, "id"),
+            "description": text(skill, "description"),
+            "tags": texts(skill, "tags"),
+            **{f"{way}Modes": texts(skill, f"{way}Modes") or modes for way, modes in self._modes.items()},
+        }
+        optional = _present(examples=texts(skill, "examples"))
+        return written | optional | self._security(skill) | self._unknown(skill, _SKILL_FIELDS)
+
+    def _security(self, holder: Json) -> Json:
+        requirements = unmet(read_requirements(holder), self._schemes, self._supplied)
+        wrapped = [{"schemes": {name: _present(list=scopes) for name, scopes in r.items()}} for r in requirements]
+        return _present(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
+
+    def _unknown(self, holder: Any, standard: Iterable[str]) -> Json:
+        # The Python SDK 1.0.0 raises on any unknown field of an extended card, the only card that is for 1.0 alone.
+        if type(holder) is not dict or not self._for_03:
+            return {}
+        return {key: value for key, value in holder.items() if key not in standard}
+
+
+def _extension(entry: Json) -> Json:
+    params = field(entry, "params")
+    return _present(
+        uri=text(entry, "uri"),
+        description=text(entry, "description"),
+        required=flag(entry, "required"),
+        params=type(params) is dict and params,
+    )
+
+
+def _present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,18 @@
+"""The four dialects."""
+
+from gateway.protocol.bindings.dialect import Binding, Dialect, Version
+from gateway.protocol.bindings.jsonrpc import JsonRpc
+from gateway.protocol.bindings.rest import Rest
+from gateway.protocol.schemas import JSON03, PROTO03, V1
+
+JSONRPC_03 = JsonRpc("0.3", JSON03)
+REST_03 = Rest("0.3", PROTO03)
+JSONRPC_10 = JsonRpc("1.0", V1)
+REST_10 = Rest("1.0", V1)
+
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (JSONRPC_03, REST_03, JSONRPC_10, REST_10)}
+VERSIONS: tuple[Version, ...] = ("1.0", "0.3")
+
+
+def dialect_of(binding: Binding, version: Version) -> Dialect:
+    return DIALECTS[f"{binding}-{version}"]

@@ -1,0 +1,139 @@
+"""JSON text in and out, within limits, and with every number and string kept exactly.
+
+orjson does the work. It rounds long numbers and refuses BOMs and lone surrogates (which JavaScript writes when it
+cuts an emoji between two chunks), so the rare document that holds one goes through the standard library instead.
+"""
+
+import json
+from collections.abc import Iterable
+from gc import get_referents
+from typing import Any, NoReturn, Protocol
+
+import orjson
+
+
+class JsonLimits(Protocol):
+    @property
+    def max_json_depth(self) -> int: ...
+    @property
+    def max_json_values(self) -> int: ...
+
+
+class InvalidJson(ValueError):
+    """The text says what is wrong, as the end of a sentence about the document."""
+
+
+class JsonTooLarge(InvalidJson):
+    """The text names the limit."""
+
+
+# Numbers reduced to their outline: digits and points become 0, and whatever can end a number becomes a comma.
+_OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
+# A double keeps any 15 digits, and exponents down to -307.
+_BEYOND_A_DOUBLE = (b"0" * 17, b"0e-000,", b"0e-0000,", b"0e-00000")
+_WINDOW_BYTES = 1 << 16
+
+
+def loads(data: bytes, limits: JsonLimits) -> Any:
+    if len(data) > 2 * limits.max_json_values:
+        _check_values(data, limits.max_json_values)
+    try:
+        value = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        value = _loads_exactly(data, limits)
+        _survey(value, limits)
+        return value
+    if _survey(value, limits):
+        outline = data.translate(_OUTLINE) + b","
+        if any(mark in outline for mark in _BEYOND_A_DOUBLE):
+            return _loads_exactly(data, limits)
+    return value
+
+
+def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
+    """Several documents, guarded together where that is enough. An invalid one raises when its turn comes."""
+    if sum(map(len, documents)) <= 2 * limits.max_json_values:
+        try:
+            values = list(map(orjson.loads, documents))
+            if not _survey(values, limits):
+                return values
+        except ValueError:
+            pass
+    return (loads(document, limits) for document in documents)
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return _dumps_escaped(value)
+
+
+def _survey(value: Any, limits: JsonLimits) -> bool:
+    """Check the depth, and tell whether there is a float: only a float can be a rounded number."""
+    level, values = [value], [value]
+    for _ in range(limits.max_json_depth):
+        # The collector's view of a dict or list is its values, which gives a whole level in one C call.
+        level = get_referents(*level)
+        if not level:
+            break
+        values += level
+    else:
+        if any(type(item) in (dict, list) for item in level):
+            raise _too_deep(limits)
+    return float in map(type, values)
+
+
+def _too_deep(limits: JsonLimits) -> JsonTooLarge:
+    return JsonTooLarge(f"is nested deeper than {limits.max_json_depth} levels (limits.max_json_depth)")
+
+
+def _check_values(data: bytes, limit: int) -> None:
+    """Refuse too many values before they are built: each costs some 30 times its text."""
+    starts = range(0, len(data), _WINDOW_BYTES)
+    marks = sum(
+        data.count(mark, start, start + _WINDOW_BYTES)
+        for start in starts
+        for mark in b",[{"
+        if data.find(mark, start, start + _WINDOW_BYTES) >= 0  # far quicker than counting, and base64 has none
+    )
+    if marks < limit:
+        return
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    values, in_string, last = 1, 0, b""
+    for start in starts:
+        pieces = unescaped[start : start + _WINDOW_BYTES].split(b'"')
+        bare = (b"s" * in_string + b"s".join(pieces[in_string::2])).translate(None, b" \t\r\n")
+        in_string ^= ~len(pieces) & 1
+        values += sum(map(bare.count, b",[{")) - sum(map((last + bare).count, (b"[]", b"{}")))
+        last = bare[-1:] or last
+        if values - (last in (b"[", b"{")) > limit:
+            raise JsonTooLarge(f"holds more than {limit} JSON values (limits.max_json_values)")
+
+
+def _loads_exactly(data: bytes, limits: JsonLimits) -> Any:
+    try:
+        return json.loads(data, parse_int=_exact_int, parse_float=orjson.Fragment, parse_constant=_refuse_constant)
+    except RecursionError:
+        raise _too_deep(limits) from None
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at")
+        raise InvalidJson(f"is not JSON: {problem} at line {error.lineno}, column {error.colno}") from error
+    except UnicodeDecodeError as error:
+        raise InvalidJson(f"is not JSON: byte {error.start + 1} is not valid {error.encoding}") from error
+
+
+def _exact_int(text: str) -> int | orjson.Fragment:
+    return int(text) if len(text) < 19 else orjson.Fragment(text)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise InvalidJson(f"is not JSON: it holds {name}, which JSON has no form for")
+
+
+def _dumps_escaped(value: Any) -> bytes:
+    if isinstance(value, dict):
+        return b"{%b}" % b",".join([_dumps_escaped(key) + b":" + _dumps_escaped(item) for key, item in value.items()])
+    if isinstance(value, list):
+        return b"[%b]" % b",".join(map(_dumps_escaped, value))
+    return json.dumps(value).encode() if isinstance(value, str) else orjson.dumps(value)

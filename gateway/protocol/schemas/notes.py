@@ -1,0 +1,48 @@
+"""What reading one payload found, besides its canonical form."""
+
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+UNKNOWN_FIELD = "unknown"
+
+
+class Kept(NamedTuple):
+    """A field with no place in the canonical form, set aside for a receiver of the sender's schema."""
+
+    owner: Json
+    group: str
+    key: str
+    value: Any
+    name: str
+    """What to report if it is dropped; empty when nothing is lost by that."""
+    standard: bool
+
+
+class Notes:
+    __slots__ = ("dropped", "files", "kept", "schema", "strict")
+
+    def __init__(self, schema: object, dropped: dict[str, str], strict: bool = False) -> None:
+        self.schema = schema
+        self.strict = strict
+        """Requests are held to their schema. An answer is paid for already, so only what is unusable fails it."""
+        self.dropped = dropped
+        """The name of each lost field, with a label for it from a closed set."""
+        self.kept: list[Kept] = []
+        self.files: list[Json] = []
+        """The parts that hold inline bytes."""
+
+    def drop(self, name: str) -> None:
+        self.dropped[name] = name
+
+    def keep(self, owner: Json, key: str, value: Any, name: str = "") -> None:
+        self.kept.append(Kept(owner, "", key, value, name, True))
+
+    def settle(self, schema: object) -> None:
+        """Once the payload is written in `schema`, put the kept fields back or report them."""
+        for owner, group, key, value, name, standard in self.kept:
+            if schema is self.schema:
+                (owner.setdefault(group, {}) if group else owner)[key] = value
+            elif name and value not in (None, "", [], {}):
+                self.dropped[name] = name if standard else UNKNOWN_FIELD
+        self.kept.clear()

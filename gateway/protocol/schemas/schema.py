@@ -1,0 +1,74 @@
+"""A schema: every canonical object, with one dialect's variations applied."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from gateway.protocol.errors import Malformed
+from gateway.protocol.quirks import bare_event_key
+from gateway.protocol.schemas.notes import Json, Notes
+from gateway.protocol.schemas.objects import EVENTS, OBJECTS, FieldType
+from gateway.protocol.schemas.shape import Variation, shape
+from gateway.protocol.schemas.values import STRUCT, Codec, enum, list_of
+from gateway.protocol.states import ROLES, STATES
+from gateway.protocol.text import snake_case
+
+
+class Schema:
+    def __init__(self, variations: Mapping[str, Variation], *, column: int, tagged: bool, tenants: bool) -> None:
+        """`column` picks the spelling of states and roles. A tagged schema writes events bare, with a `kind`."""
+        self.codecs = {"Role": enum(ROLES, column), "State": enum(STATES, column), "Card": STRUCT}
+        for name, fields in OBJECTS.items():
+            variation = variations.get(name, Variation())
+            if tagged:
+                variation = replace(variation, ignores=(*variation.ignores, "kind"))
+            if "tenant" in fields and not tenants:
+                variation = replace(variation, lacks=(*variation.lacks, "tenant"))
+            self.codecs[name] = shape(name, {key: self._codec(kind) for key, kind in fields.items()}, variation)
+        self.codecs["Event"] = self._one_of(EVENTS, tagged)
+        self.codecs["SendResult"] = self._one_of(("task", "message"), tagged)
+
+    def write(self, name: str, value: Json, notes: Notes) -> Any:
+        """The wire form of a canonical object, which is used up by this."""
+        write = self.codecs[name].write
+        wire = write(value, notes) if write else value
+        if notes.kept:
+            notes.settle(self)
+        return wire
+
+    def _codec(self, kind: FieldType) -> Codec:
+        if isinstance(kind, list):
+            return list_of(self._codec(kind[0]))
+        return self.codecs[kind] if isinstance(kind, str) else kind
+
+    def _one_of(self, keys: Iterable[str], tagged: bool) -> Codec:
+        codecs = {key: self.codecs[EVENTS[key][0]] for key in keys}
+        by_kind = {EVENTS[key][1]: key for key in codecs}
+        by_wrapper = {spelling: key for key in codecs for spelling in (key, snake_case(key))}
+        read_wrapped = shape("Event", codecs, Variation()).read
+        wanted = "must be one of: " + ", ".join(EVENTS[key][0] for key in codecs)
+
+        def read(wire: Any, notes: Notes) -> Json:
+            if type(wire) is not dict:
+                raise Malformed(wanted)
+            key = by_kind.get(kind) if type(kind := wire.get("kind")) is str else None
+            if key is None:
+                if len(wire) == 1:
+                    for wrapper, inner in wire.items():
+                        if key := by_wrapper.get(wrapper):
+                            return {key: codecs[key].read(inner, notes)}
+                key = bare_event_key(wire)
+            if key in codecs:
+                return {key: codecs[key].read(wire, notes)}
+            event: Json = read_wrapped(wire, notes)
+            if len(event) != 1:
+                raise Malformed(wanted)
+            return event
+
+        def write(event: Json, notes: Notes) -> Json:
+            ((key, inner),) = event.items()
+            if write_inner := codecs[key].write:
+                write_inner(inner, notes)
+            return inner if tagged else event
+
+        return Codec(read, write if any(codec.write for codec in codecs.values()) else None)
