@@ -1,0 +1,1 @@
+"""Settings: what they are (`settings`), where they come from (`loading`), and the patterns in them (`patterns`)."""

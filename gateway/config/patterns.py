@@ -1,0 +1,88 @@
+"""Patterns for hosts and agents: a name, a glob, an IP or a CIDR, and optionally a port and a path."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Self
+
+from gateway.protocol.addresses import Address, split_address
+from gateway.protocol.urls import IpAddress, identity, ip_of, normal_host
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    host: str = ""
+    network: ipaddress.IPv4Network | ipaddress.IPv6Network | None = None
+    port: int | None = None
+    path: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises ValueError, with the cause."""
+        text = text.strip()
+        if re.fullmatch(r"[0-9.]+/[0-9]+|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*(/[0-9]+)?", text):
+            if "/" not in text:
+                return cls.of(normal_host(text))
+            try:
+                return cls(network=ipaddress.ip_network(text, strict=False))
+            except ValueError:
+                raise ValueError("it is no valid CIDR") from None
+        host, port, path = split_address(text)
+        if "*" in path:
+            raise ValueError("a path takes no glob: it covers the paths below it by itself")
+        if "*" not in host:
+            return cls.of(Address.parse(text).host, port, path)
+        labels = host.lower().removesuffix(".").split(".")
+        glob = ".".join(label if label.isascii() else normal_host(label) for label in labels)
+        if not re.fullmatch(r"[a-z0-9_*.-]+", glob):
+            raise ValueError("it is no valid glob of host names")
+        return cls(glob, None, port, path)
+
+    @classmethod
+    def of(cls, host: str, port: int | None = None, path: str = "") -> Self:
+        ip = ip_of(identity(host))
+        return cls(identity(host), ipaddress.ip_network(ip) if ip else None, port, path)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it names one host."""
+        return bool(self.host) and "*" not in self.host
+
+    def covers_host(self, host: str, ip: IpAddress | None = None) -> bool:
+        """By name, or by the address that the name was resolved to."""
+        if self.network is None:
+            return fnmatchcase(host, self.host)
+        ip = ip_of(identity(str(ip or host)))
+        return ip is not None and ip in self.network
+
+    def covers(self, address: Address, ip: IpAddress | None = None) -> bool:
+        return (
+            self.covers_host(address.host, ip)
+            and self.port in (None, address.port or 443)
+            and f"{address.path}/".startswith(f"{self.path}/")
+        )
+
+    def names(self, address: Address) -> bool:
+        """Whether this is the very address."""
+        return (self.host, self.port, self.path) == (identity(address.host), address.port, address.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """Leave to reach matching hosts at private addresses."""
+
+    pattern: Pattern
+    plain_http: bool
+    configured: bool = False
+    """It comes from a configured URL, whose http:// holds at a public address too."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        scheme, _, pattern = text.strip().rpartition("://")
+        if scheme.lower() not in ("", "http", "https"):
+            raise ValueError("its scheme is not https://")
+        parsed = Pattern.parse(pattern)
+        if parsed.path:
+            raise ValueError("it names hosts, and can have no path")
+        return cls(parsed, scheme.lower() != "https")

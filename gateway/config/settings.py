@@ -1,0 +1,226 @@
+"""Every setting, with its default."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from gateway.config.patterns import Pattern
+from gateway.config.values import (
+    DialectValue,
+    File,
+    GrantValue,
+    HeaderName,
+    Listener,
+    ListenerValue,
+    Many,
+    PatternValue,
+    ProxyUrl,
+    Rate,
+    RateValue,
+    Secret,
+    StoreUrl,
+    UrlValue,
+    Word,
+)
+from gateway.protocol.quirks import BytesEncoding
+from gateway.protocol.text import quoted
+
+MIB = 1 << 20
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+
+
+def normal_key(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+class Section(BaseModel):
+    """A mapping of settings. Keys ignore case, an empty value means the default, and an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, hide_input_in_errors=True, defer_build=True)
+    # Left empty, one of these could mean everything or nothing.
+    _never_empty: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, given: Any) -> Any:
+        if given is None:
+            return {}
+        if type(given) is not dict:
+            return given
+        tidy = {normal_key(key): value.strip() if type(value) is str else value for key, value in given.items()}
+        if len(tidy) < len(given):
+            raise ValueError("a key is given twice, in two spellings")
+        for key, value in tidy.items():
+            if key not in cls.model_fields:
+                nearest = get_close_matches(key, cls.model_fields, n=1, cutoff=0.5)
+                advice = f'did you mean "{nearest[0]}"?' if nearest else f"the keys are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {quoted(key)}; {advice}")
+            if value in (None, "") and key in cls._never_empty:
+                raise ValueError(f'"{key}" is empty; write [] for none, or leave the key out for all')
+        return {key: value for key, value in tidy.items() if value not in (None, "")}
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class AgentLimits(Section):
+    """The limits that can differ by agent."""
+
+    max_card_bytes: Count = MIB
+    max_body_bytes: Count = 32 * MIB
+    max_json_depth: Annotated[int, Field(ge=16, le=240)] = 200  # orjson cannot write beyond 255
+    max_json_values: Count = 1_000_000
+    max_calls_per_agent: Count = 10_000
+    connect_timeout_seconds: Seconds = 5
+    card_timeout_seconds: Seconds = 10
+    call_timeout_seconds: Seconds = 600
+    stream_idle_seconds: Seconds = 600
+    keepalive_seconds: Seconds = 15
+
+
+class Limits(AgentLimits):
+    max_buffered_bytes: Count = 256 * MIB
+    max_calls: Count = 20_000
+    card_cache_bytes: Count = 64 * MIB
+    caller_timeout_seconds: Seconds = 75
+    drain_seconds: Annotated[float, Field(ge=0, le=86400)] = 25
+    validations: RateValue = Rate(60, 3600)
+
+
+class OAuth2(Section):
+    token_url: UrlValue
+    client_id: str
+    client_secret: Secret
+    scopes: Many[str] = ()
+    audience: str | None = None
+    auth_method: Annotated[Literal["basic", "post"], Word] = "basic"
+
+
+class Tls(Section):
+    ca_file: File | None = None
+    cert_file: File | None = None
+    key_file: File | None = None
+
+    @model_validator(mode="after")
+    def _key_needs_certificate(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
+
+
+class AgentSettings(Section):
+    url: UrlValue | None = None
+    card_url: UrlValue | None = None
+    card_file: File | None = None
+    endpoint: UrlValue | None = None
+    dialect: DialectValue | None = None
+    use_card_origin: bool = False
+    headers: dict[HeaderName, Secret] = Field(default_factory=dict)
+    card_headers: dict[HeaderName, Secret] = Field(default_factory=dict)
+    oauth2: OAuth2 | None = None
+    tls: Tls = Tls.model_construct()
+    proxy: ProxyUrl | None = None
+    trusted_hosts: Many[PatternValue] = ()
+    forward_headers: Many[HeaderName] = ()
+    signing_keys: File | None = None
+    push: Annotated[Literal["refuse", "direct"], Word] = "refuse"
+    rest03_bytes: Annotated[BytesEncoding | None, Word] = None
+    shared_tasks: bool = False
+    limits: AgentLimits = AgentLimits.model_construct()
+
+    @model_validator(mode="after")
+    def _no_rivals(self) -> Self:
+        if self.card_url and self.card_file:
+            raise ValueError("give card_url or card_file, not both")
+        if self.oauth2 and "authorization" in map(str.lower, [*self.headers, *self.card_headers]):
+            raise ValueError("give oauth2 or an Authorization header, not both")
+        return self
+
+    @property
+    def secrets(self) -> list[str]:
+        """The names of the secret settings in use."""
+        held = {"headers": self.headers, "card_headers": self.card_headers, "oauth2": self.oauth2}
+        held_elsewhere = {"tls.cert_file": self.tls.cert_file, "endpoint": self.endpoint and self.endpoint.userinfo}
+        return [name for name, value in (held | held_elsewhere).items() if value]
+
+    @property
+    def is_located(self) -> bool:
+        """Whether the entry is a name for an agent that is found elsewhere."""
+        return bool(self.url or self.card_url or self.card_file)
+
+
+class Caller(Section):
+    _never_empty = ("agents",)
+
+    key: Secret
+    agents: Many[PatternValue] | None = None
+    rate_limit: RateValue | None = None
+    rest03_bytes: Annotated[BytesEncoding | None, Word] = None
+
+
+class Settings(Section):
+    _never_empty = ("allow",)
+
+    listen: ListenerValue = Listener("127.0.0.1", 8080)
+    metrics_listen: ListenerValue | None = None
+    public_url: UrlValue | None = None
+    internal: Many[GrantValue] = ()
+    allow: Many[PatternValue] | None = None
+    deny: Many[PatternValue] = ()
+    allow_anonymous: bool = False
+    allowed_hosts: Many[PatternValue] = ()
+    trusted_proxies: Many[PatternValue] = ()
+    use_card_origin: bool = False
+    forward_headers: Many[HeaderName] = ()
+    proxy: ProxyUrl | None = None
+    rate_limit_store: StoreUrl | None = None
+    log_calls: bool = False
+    log_format: Annotated[Literal["auto", "json", "text"], Word] = "auto"
+    callers: dict[str, Caller] = Field(default_factory=dict)
+    agents: dict[PatternValue, AgentSettings] = Field(default_factory=dict)
+    limits: Limits = Limits.model_construct()
+
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _check_agents(cls, given: Any) -> Any:
+        if type(given) is dict:
+            _no_twins((_pattern_of(name), name) for name in given)
+        return given
+
+    @field_validator("callers")
+    @classmethod
+    def _check_keys(cls, callers: dict[str, Caller]) -> dict[str, Caller]:
+        _no_twins(((caller.key, name) for name, caller in callers.items()), "have the same key")
+        return callers
+
+    @model_validator(mode="after")
+    def _check_globs(self) -> Self:
+        for pattern, agent in self.agents.items():
+            if not pattern.is_exact and (agent.secrets or agent.is_located):
+                what = agent.secrets[0] if agent.secrets else "url, card_url or card_file"
+                name = pattern.host or pattern.network
+                raise ValueError(f'agents: "{name}" is a pattern, and {what} can only be given to an exact address')
+        return self
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether other machines could call without anybody having said who may."""
+        return not (self.listen.is_loopback or self.callers or self.allow_anonymous)
+
+
+def _pattern_of(name: object) -> object:
+    try:
+        return Pattern.parse(str(name))
+    except ValueError:
+        return name  # the key's own validation will say what is wrong
+
+
+def _no_twins(pairs: Iterable[tuple[object, object]], problem: str = "are the same agent") -> None:
+    seen: dict[object, object] = {}
+    for value, name in pairs:
+        if value in seen:
+            raise ValueError(f"{quoted(seen[value])} and {quoted(name)} {problem}")
+        seen[value] = name

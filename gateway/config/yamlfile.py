@@ -1,0 +1,76 @@
+"""The YAML file, with its ${VAR} references filled in and its paths made absolute."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from gateway.config.loading import ConfigError
+from gateway.config.settings import normal_key
+from gateway.config.values import FILE_REFERENCE
+from gateway.protocol.text import quoted
+
+_PATH_KEYS = frozenset({"card_file", "ca_file", "cert_file", "key_file", "signing_keys"})
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads every scalar as text, since YAML's guesses turn the key 0123 into 83, and refuses a repeated key."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, "tag:yaml.org,2002:null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+                if key.value in seen:
+                    raise ConfigError(f"line {key.start_mark.line + 1}: {quoted(key.value)} is given twice")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    try:
+        document = yaml.load(file.read_bytes(), _Loader)
+        if document is not None and type(document) is not dict:
+            raise ConfigError(f"{file} must hold a mapping of settings, such as `listen: 127.0.0.1:8080`")
+        settings: dict[str, Any] = _resolved(document or {}, "", file.absolute().parent)
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be read: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own message quotes the line, which may hold a secret.
+        mark = error.problem_mark
+        place = f"line {mark.line + 1}, column {mark.column + 1}" if mark else "its end"
+        advice = ' (a value that starts with * needs quotes: "*.svc")' if "alias" in f"{error}" else ""
+        raise ConfigError(f"{file} is not YAML at {place}: {error.problem}{advice}") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{file} is not UTF-8 text") from None
+    except RecursionError:
+        raise ConfigError(f"{file} is nested too deeply, or refers to itself") from None
+    return settings
+
+
+def _resolved(value: Any, place: str, folder: Path) -> Any:
+    if type(value) is dict:
+        return {key: _resolved(item, f"{place}.{key}".lstrip("."), folder) for key, item in value.items()}
+    if type(value) is list:
+        return [_resolved(item, place, folder) for item in value]
+    if type(value) is not str or not value.strip():
+        return value
+
+    def variable(match: re.Match[str]) -> str:
+        if not (found := os.environ.get(match[1], "").strip()):
+            raise ConfigError(f"{place}: the variable {match[1]} is not set, or is empty")
+        return found
+
+    text = re.sub(r"\$\{\s*(\w+)\s*\}", variable, value.strip())
+    if normal_key(place.rpartition(".")[2]) in _PATH_KEYS:
+        return str(folder / text.removeprefix(FILE_REFERENCE))
+    if text.startswith(FILE_REFERENCE):
+        return FILE_REFERENCE + str(folder / text.removeprefix(FILE_REFERENCE).strip())
+    return text
