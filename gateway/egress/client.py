@@ -1,0 +1,102 @@
+"""Connection pools, and the request that goes over one."""
+
+import asyncio
+import secrets
+from weakref import WeakValueDictionary
+
+from gateway import __version__
+from gateway.egress.budget import Budget
+from gateway.egress.connection import Connection
+from gateway.egress.dialer import Dialer, Origin
+from gateway.egress.dns import Dns, Lookup
+from gateway.egress.errors import EgressError, Fault
+from gateway.egress.flights import Flights
+from gateway.egress.policy import Zone
+from gateway.egress.response import Response
+
+USER_AGENT = b"User-Agent: a2a-gateway/%b\r\n" % __version__.encode()
+
+
+class Client:
+    """It outlives reloads of the settings, so it holds none of them."""
+
+    def __init__(self, budget: Budget, lookup: Lookup | None = None) -> None:
+        self.budget = budget
+        self.via = f"a2a-gateway-{secrets.token_hex(4)}"
+        """This process's name in `Via`, by which it knows a request that has come round again."""
+        self.flights = Flights()
+        self._dns = Dns(lookup)
+        self.dialer = Dialer(self._dns)
+        # A pool lives as long as a route or a connection refers to it.
+        self._pools: WeakValueDictionary[Origin, Pool] = WeakValueDictionary()
+        self.connections: dict[Connection, Pool] = {}
+
+    def pool(self, origin: Origin) -> "Pool":
+        origin = origin._replace(url=origin.url._replace(path="", query="", userinfo=""))
+        pool = self._pools.get(origin)
+        if pool is None:
+            self._pools[origin] = pool = Pool(self, origin)
+        return pool
+
+    async def close(self) -> None:
+        await self.flights.close()
+        await self._dns.close()
+        for connection in list(self.connections):
+            connection.abort()
+        while self.connections:  # noqa: ASYNC110 - each is gone within two turns of the loop
+            await asyncio.sleep(0)
+
+
+class Pool:
+    __slots__ = ("__weakref__", "_client", "_idle", "_lines", "_via", "origin")
+
+    def __init__(self, client: Client, origin: Origin) -> None:
+        self._client, self.origin = client, origin
+        self._idle: dict[Connection, None] = {}
+        self._lines = f"Host: {origin.url.authority}\r\nAccept-Encoding: identity\r\n".encode()
+        self._via = f"Via: 1.1 {client.via}\r\n".encode()
+
+    async def request(
+        self,
+        verb: str,
+        target: str,
+        headers: bytes,
+        body: bytes,
+        response: Response,
+        timeout_seconds: float,
+        repeatable: bool = False,
+    ) -> Response:
+        """`headers` are whole lines. Raises EgressError, or the GatewayError `blocked` or `overloaded`."""
+        length = b"Content-Length: %d\r\n" % len(body) if verb == "POST" else b""
+        line = f"{verb} {target} HTTP/1.1\r\n".encode()
+        head = b"".join((line, self._lines, headers, self._via, length, b"\r\n"))
+        reused = bool(self._idle)
+        connection = self._idle.popitem()[0] if reused else await self._connect()
+        while True:
+            try:
+                await connection.send(head, body, response, timeout_seconds)
+            except BaseException:
+                response.close()
+                raise
+            error = response.error
+            if error is None or (response.streaming and response.status):
+                return response
+            response.error = None
+            # The agent may have closed the idle connection just as it was taken, but that cannot be known.
+            met_close = reused and not response.status and type(error) is EgressError and error.fault is Fault.CLOSED
+            if not (met_close and repeatable):
+                try:
+                    raise error
+                finally:
+                    del error  # this frame would hold the error, the error this frame, and both the body
+            reused, connection = False, await self._connect()
+
+    async def _connect(self) -> Connection:
+        connection = await self._client.dialer.dial(self.origin, self._new_connection)
+        if connection.closed:
+            raise EgressError(Fault.CONNECT, "closed the connection before anything was sent")
+        self._client.connections[connection] = self
+        return connection
+
+    def _new_connection(self, zone: Zone) -> Connection:
+        return Connection(zone, self._idle, lambda connection: self._client.connections.pop(connection, None))

@@ -1,0 +1,127 @@
+"""The credentials that the gateway holds for an agent: fixed headers, and OAuth 2 client credentials."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+from pydantic import SecretStr
+
+from gateway.config.settings import AgentLimits, AgentSettings, OAuth2
+from gateway.egress.budget import Lease
+from gateway.egress.client import USER_AGENT, Client, Pool
+from gateway.egress.errors import EgressError
+from gateway.egress.proxies import basic_credentials
+from gateway.egress.response import Response
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.jsontext import InvalidJson, loads
+
+_MAX_TOKEN_ANSWER_BYTES = 1 << 16
+_UNSTATED_LIFETIME_SECONDS = 300
+_RENEW_EARLY_SECONDS = 30
+
+
+def header_lines(headers: Mapping[str, SecretStr]) -> bytes:
+    return "".join(f"{name}: {value.get_secret_value()}\r\n" for name, value in headers.items()).encode()
+
+
+class TokenSource:
+    """RFC 6749, section 4.4. One token is cached, and one request for it is under way at a time."""
+
+    def __init__(
+        self, settings: OAuth2, client: Client, pool: Pool, limits: AgentLimits, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._settings, self._client, self._pool, self._limits, self._clock = settings, client, pool, limits, clock
+        self.token = ""
+        self._renew_at = self._expires_at = 0.0
+
+    async def line(self) -> bytes:
+        now = self._clock()
+        if now >= self._expires_at:
+            await self._client.flights.join(self, self._renew)
+        elif now >= self._renew_at:
+            self._renew_at = now + 1  # calls go on with the token that they have, whether or not this works
+            self._client.flights.start(self, self._renew)
+        return f"Authorization: Bearer {self.token}\r\n".encode()
+
+    def reject(self, sent: bytes) -> None:
+        """The agent refused the token in these header lines, so the next call gets a new one."""
+        if self.token.encode() in sent:
+            self._expires_at = 0
+
+    async def _renew(self) -> None:
+        asked_at = self._clock()
+        answer = await self._ask()
+        token = answer.get("access_token")
+        if type(token) is not str or not re.fullmatch(r"[\x21-\x7e]+", token):
+            raise self._failed("answered with no usable access_token")
+        if str(answer.get("token_type", "bearer")).lower() != "bearer":
+            raise self._failed("gave a token that is no bearer token")
+        stated = re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(answer.get("expires_in")))
+        lifetime = float(stated[0]) if stated else _UNSTATED_LIFETIME_SECONDS
+        margin = min(_RENEW_EARLY_SECONDS, lifetime / 4)
+        self.token = token
+        self._renew_at, self._expires_at = asked_at + lifetime - 2 * margin, asked_at + lifetime - margin
+
+    async def _ask(self) -> dict[str, object]:
+        settings, secret = self._settings, self._settings.client_secret.get_secret_value()
+        form = {"grant_type": "client_credentials", "scope": " ".join(settings.scopes), "audience": settings.audience}
+        headers = USER_AGENT + b"Accept: application/json\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+        if settings.auth_method == "post":
+            form |= {"client_id": settings.client_id, "client_secret": secret}
+        else:
+            # Section 2.3.1 form-encodes both before the Basic encoding, which takes one layer off again.
+            userinfo = ":".join(quote_plus(quote_plus(part)) for part in (settings.client_id, secret))
+            headers += b"Authorization: %b\r\n" % basic_credentials(userinfo)
+        body = urlencode({name: value for name, value in form.items() if value}).encode()
+        with Lease(self._client.budget) as lease:
+            response = Response(lease, _MAX_TOKEN_ANSWER_BYTES)
+            target, timeout = settings.token_url.target, self._limits.card_timeout_seconds
+            try:
+                await self._pool.request("POST", target, headers, body, response, timeout, repeatable=True)
+                answer = loads(response.take(), self._limits)
+            except EgressError as error:
+                raise self._failed(str(error)) from error
+            except GatewayError as error:
+                raise self._failed(f"was not asked: {error.detail.rstrip('.')}") from error
+            except InvalidJson:
+                answer = None
+        answer = answer if type(answer) is dict else {}
+        if response.status != 200:
+            # Only the error's code is repeated: its description may quote the secret.
+            code = answer.get("error")
+            known = type(code) is str and re.fullmatch(r"[a-z_]{1,40}", code) and code != secret
+            raise self._failed(f"answered {response.status}" + (f" ({code})" if known else ""))
+        return answer
+
+    def _failed(self, happened: str) -> GatewayError:
+        url = str(self._settings.token_url)
+        hint = "Check oauth2 for this agent: token_url, client_id, client_secret, scopes and auth_method."
+        return GatewayError(
+            Reason.CREDENTIALS_FAILED, f"The token URL {url} {happened}.", hint, url=url, transient=True
+        )
+
+
+class Credentials:
+    def __init__(self, settings: AgentSettings) -> None:
+        self.tokens: TokenSource | None = None
+        self.call_lines = header_lines(settings.headers)
+        for_cards = {name.lower(): (name, value) for name, value in (settings.headers | settings.card_headers).items()}
+        self.card_lines = header_lines(dict(for_cards.values()))
+        self.header_names = frozenset([*map(str.lower, settings.headers), *["authorization"] * bool(settings.oauth2)])
+        """The headers that are set on every call, in lower case."""
+        self._secrets = [secret.get_secret_value() for secret in settings.headers.values()]
+
+    def scrubbed(self, value: Any) -> Any:
+        """Part of an agent's error, without our secrets in it. Some agents quote the key that they refuse."""
+        if type(value) is dict:
+            return {self.scrubbed(key): self.scrubbed(item) for key, item in value.items()}
+        if type(value) is list:
+            return [self.scrubbed(item) for item in value]
+        if type(value) is str:
+            for secret in (*self._secrets, self.tokens.token if self.tokens else ""):
+                # A short value, such as a version number, would match ordinary text.
+                if len(token := secret.rpartition(" ")[2]) >= 6:
+                    value = value.replace(token, "[redacted]")
+        return value

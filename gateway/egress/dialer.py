@@ -1,0 +1,148 @@
+"""From a URL to an open connection: look up, check, connect, tunnel, shake hands."""
+
+import asyncio
+import errno
+import os
+import socket
+import ssl
+from collections.abc import Callable
+from typing import NamedTuple
+
+import aiohappyeyeballs
+
+from gateway.egress.connection import Connection
+from gateway.egress.dns import Dns
+from gateway.egress.errors import EgressError, Fault
+from gateway.egress.policy import Policy, Zone, zone_of
+from gateway.egress.proxies import open_tunnel
+from gateway.egress.tls import default_context
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.urls import IpAddress, Url, ip_of
+
+_NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
+_IS_IT_RUNNING = "Check that the agent is running and listens on that port."
+
+
+class Origin(NamedTuple):
+    """All that decides whether two requests may share a connection."""
+
+    url: Url
+    policy: Policy
+    tls: ssl.SSLContext | None
+    proxy: Url | None
+    timeout_seconds: float
+
+
+class Dialer:
+    def __init__(self, dns: Dns) -> None:
+        self._dns = dns
+        self.own_listeners: set[tuple[IpAddress | None, int]] = set()
+
+    async def scheme_for(self, host: str, port: int | None, policy: Policy, timeout_seconds: float) -> str:
+        """https, unless the host is at a private address and internal over plain http."""
+        if not any(grant.pattern.network or grant.pattern.covers_host(host) for grant in policy.grants):
+            return "https"
+        try:
+            addresses = await self._dns.addresses(host, timeout_seconds)
+        except EgressError:
+            return "https"  # the fetch will meet the same failure, and report it
+        private = [ip for ip in addresses if zone_of(ip) is not Zone.PUBLIC]
+        grants = [grant for ip in private for grant in policy.grants_for(host, port or 80, ip)]
+        return "http" if grants and all(grant.plain_http for grant in grants) else "https"
+
+    async def allowed(self, origin: Origin) -> dict[IpAddress | None, Zone]:
+        """The addresses of an origin that may be dialled. Raises `blocked` when there is none."""
+        url, policy = origin.url, origin.policy
+        try:
+            addresses = await self._dns.addresses(url.host, origin.timeout_seconds)
+        except EgressError:
+            if not origin.proxy:
+                raise
+            return {None: policy.check(url, None)}  # often only the proxy can resolve outside names
+        allowed: dict[IpAddress | None, Zone] = {}
+        refusals = []
+        for ip in addresses:
+            try:
+                self._refuse_ourselves(url, ip)
+                allowed[ip] = policy.check(url, ip)
+            except GatewayError as refusal:
+                refusals.append(refusal.again())
+        # A proxy makes its own choice among the addresses, so all of them must be allowed.
+        if refusals and (origin.proxy or not allowed):
+            raise refusals[0]
+        return allowed
+
+    async def dial(self, origin: Origin, protocol: Callable[[Zone], Connection]) -> Connection:
+        url, proxy = origin.url, origin.proxy
+        zones = await self.allowed(origin)
+        strictest = Zone.PUBLIC if Zone.PUBLIC in zones.values() else Zone.PRIVATE
+        fault, through = Fault.CONNECT, f" through the proxy {proxy.origin}" if proxy else ""
+        sock = None
+        try:
+            async with asyncio.timeout(origin.timeout_seconds):
+                if proxy:
+                    way = origin._replace(url=proxy, policy=Policy().granting(proxy), proxy=None)
+                    sock = await _connect(await self.allowed(way), proxy.port)
+                    await open_tunnel(sock, proxy, url)
+                else:
+                    sock = await _connect(zones, url.port)
+                context = (origin.tls or default_context()) if url.scheme == "https" else None
+                fault = Fault.TLS if context else fault
+                handed, sock = sock, None
+                _, connection = await asyncio.get_running_loop().create_connection(
+                    lambda: protocol(strictest), sock=handed, ssl=context, server_hostname=url.host if context else None
+                )
+                return connection
+        except OSError as error:
+            raise _explained(error, fault, through, origin) from error
+        finally:
+            if sock:
+                sock.close()
+
+    def _refuse_ourselves(self, url: Url, ip: IpAddress) -> None:
+        for host, port in self.own_listeners:
+            if port == url.port and (host == ip or (host and host.is_unspecified and _is_local(ip))):
+                raise GatewayError(Reason.BLOCKED, f"{url.origin} is this gateway itself.", url=url.origin)
+
+    def add_listener(self, host: str, port: int) -> None:
+        self.own_listeners.add((ip_of(host), port))
+
+
+def _family(ip: IpAddress) -> int:
+    return socket.AF_INET if ip.version == 4 else socket.AF_INET6
+
+
+def _is_local(ip: IpAddress) -> bool:
+    try:
+        with socket.socket(_family(ip), socket.SOCK_DGRAM) as sock:
+            sock.bind((str(ip), 0))
+    except OSError:
+        return False
+    return True
+
+
+async def _connect(addresses: dict[IpAddress | None, Zone], port: int) -> socket.socket:
+    infos = [(_family(ip), socket.SOCK_STREAM, socket.IPPROTO_TCP, "", (str(ip), port)) for ip in addresses if ip]
+    return await aiohappyeyeballs.start_connection(infos, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
+
+
+def _explained(error: OSError, fault: Fault, through: str, origin: Origin) -> Exception:
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM):
+        detail = "The gateway has no file descriptor or memory left for another connection."
+        return GatewayError(Reason.OVERLOADED, detail, "Raise its ulimit -n.", retry_after=1, transient=True)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        hint = "Mend the certificate, or give its CA as tls.ca_file for this agent."
+        return EgressError(Fault.TLS, f"has a certificate that is not trusted: {error.verify_message}", hint)
+    if isinstance(error, ssl.SSLError):
+        cause = str(error.reason or "handshake failure").lower().replace("_", " ")
+    elif isinstance(error, TimeoutError):
+        cause = f"no answer in {origin.timeout_seconds:g} s"
+    else:
+        cause = os.strerror(error.errno) if error.errno else "the connection was refused or closed"
+    if fault is Fault.TLS:
+        hint = (
+            f"If it serves plain http at a private address, pass --internal {origin.url.host}; "
+            "if it wants a client certificate, set tls.cert_file."
+        )
+        return EgressError(fault, f"failed the TLS handshake: {cause}", hint)
+    return EgressError(fault, f"could not be connected to{through}: {cause}", _IS_IT_RUNNING)

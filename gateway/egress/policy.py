@@ -1,0 +1,103 @@
+"""Where the gateway may connect. The rules are pure, and are applied to the very address that is dialled."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from ipaddress import IPv4Address, ip_network
+
+from gateway.config.patterns import Grant, Pattern
+from gateway.protocol.addresses import Address
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.urls import IpAddress, Url, bracketed
+
+
+class Zone(Enum):
+    PUBLIC = "a public address"
+    PRIVATE = "a private or reserved address"
+    FORBIDDEN = "a link-local, metadata, multicast or unspecified address"
+
+
+# The first match decides. `ipaddress.is_global` is not used, because its answers differ between Python releases.
+_ZONES = [
+    (ip_network(network), zone)
+    for zone, networks in (
+        (
+            Zone.FORBIDDEN,
+            (
+                *("0.0.0.0/8", "::/128"),  # this host, RFC 1122 and 4291
+                *("169.254.0.0/16", "fe80::/10"),  # link-local, RFC 3927 and 4291
+                *("224.0.0.0/4", "255.255.255.255/32", "ff00::/8"),  # multicast and broadcast, RFC 5771, 919, 4291
+                # The metadata services of AWS, Google, Alibaba and Azure that lie outside link-local.
+                *("fd00:ec2::254/128", "fd20:ce::254/128", "100.100.100.200/32", "168.63.129.16/32"),
+            ),
+        ),
+        (
+            Zone.PRIVATE,
+            (
+                *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"),  # RFC 1918
+                *("127.0.0.0/8", "100.64.0.0/10", "240.0.0.0/4"),  # loopback; shared, RFC 6598; reserved, RFC 1112
+                *("192.0.0.0/24", "2001::/23", "192.88.99.0/24"),  # protocol assignments, RFC 6890; relays, RFC 7526
+                *("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24"),  # documentation, RFC 5737
+                *("2001:db8::/32", "3fff::/20", "198.18.0.0/15"),  # documentation, RFC 3849, 9637; benchmarks, RFC 2544
+            ),
+        ),
+        (Zone.PUBLIC, ("0.0.0.0/0", "2000::/3")),
+    )
+    for network in networks
+]
+# IPv6 ranges that stand for an IPv4 address, with the number of bits to its right: mapped, NAT64, 6to4.
+_EMBEDDING = [(ip_network("::ffff:0:0/96"), 0), (ip_network("64:ff9b::/96"), 0), (ip_network("2002::/16"), 80)]
+
+
+def zone_of(ip: IpAddress) -> Zone:
+    for network, shift in _EMBEDDING:
+        if ip in network:
+            return zone_of(IPv4Address(int(ip) >> shift & 0xFFFFFFFF))
+    return next((zone for network, zone in _ZONES if ip in network), Zone.PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    grants: tuple[Grant, ...] = ()
+    deny: tuple[Pattern, ...] = ()
+    public_only: bool = False
+    """A public host led here, by a card or a redirect, so no grant opens a private address."""
+
+    def granting(self, *urls: Url | None) -> "Policy":
+        """With the hosts of configured URLs reachable."""
+        grants = [Grant(Pattern.of(url.host), url.scheme == "http", configured=True) for url in urls if url]
+        return replace(self, grants=(*self.grants, *grants)) if grants else self
+
+    def after(self, zone: Zone) -> "Policy":
+        """The policy for wherever a host in this zone points."""
+        return replace(self, public_only=True) if zone is Zone.PUBLIC else self
+
+    def grants_for(self, host: str, port: int | None, ip: IpAddress | None = None) -> list[Grant]:
+        return [grant for grant in self.grants if grant.pattern.covers(Address(host, port), ip)]
+
+    def check(self, url: Url, ip: IpAddress | None) -> Zone:
+        """Raise `blocked` unless `url` may be reached at `ip`. Behind a proxy the address can be unknown."""
+
+        def blocked(problem: str, hint: str = "") -> GatewayError:
+            return GatewayError(Reason.BLOCKED, f"{url.origin} {problem}.", hint, url=url.origin)
+
+        if any(pattern.covers(Address(url.host, url.port), ip) for pattern in self.deny):
+            raise blocked("is on the deny list", "Remove it from the setting deny.")
+        grants = self.grants_for(url.host, url.port, ip)
+        zone = zone_of(ip) if ip else Zone.PRIVATE if grants else Zone.PUBLIC
+        if zone is Zone.FORBIDDEN:
+            raise blocked(f"is at {zone.value}, which no setting allows")
+        host = bracketed(url.host)
+        if zone is Zone.PUBLIC:
+            if url.scheme == "http" and not any(grant.configured and grant.plain_http for grant in grants):
+                hint = f"Use https, or name the http URL yourself: --agent NAME={url.origin}, or the setting endpoint."
+                raise blocked("is plain http to a public address", hint)
+        elif self.public_only:
+            hint = "If that is meant, set it as the agent's endpoint or card_url."
+            raise blocked(f"is at {zone.value}, and a public host cannot lead there", hint)
+        elif not any(grant.plain_http or url.scheme == "https" for grant in grants):
+            if url.scheme == "http" or (ip and ip.is_loopback):
+                hint = f"To allow it, pass --internal {host} (setting: internal)."
+            else:
+                hint = f"To allow it, pass --internal https://{host}, or --internal {host} for plain http."
+            raise blocked(f"is at {zone.value}" + (", allowed only over https" if grants else ""), hint)
+        return zone

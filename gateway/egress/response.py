@@ -1,0 +1,120 @@
+"""An answer as it arrives, within its limits of size and time."""
+
+import asyncio
+import zlib
+from typing import TYPE_CHECKING
+
+from gateway.egress.budget import Lease
+from gateway.egress.errors import EgressError, Fault
+from gateway.egress.policy import Zone
+
+if TYPE_CHECKING:
+    from gateway.egress.connection import Connection
+
+_INFLATE_STEP_BYTES = 1 << 20
+
+
+class Response:
+    """Handed over whole, or at its headers if it is an event stream and `streaming` allows one."""
+
+    __slots__ = (
+        "_chunks",
+        "_inflater",
+        "connection",
+        "error",
+        "fields",
+        "headers",
+        "lease",
+        "max_bytes",
+        "status",
+        "streaming",
+        "unread_bytes",
+        "waiter",
+        "zone",
+    )
+    fields: list[tuple[bytes, bytes]]
+    """The header lines, with names in lower case."""
+    headers: dict[bytes, bytes]
+    zone: Zone
+
+    def __init__(self, lease: Lease, max_bytes: int, streaming: bool = False) -> None:
+        self.lease, self.max_bytes, self.streaming = lease, max_bytes, streaming
+        self.status = self.unread_bytes = 0
+        self.connection: Connection | None = None
+        """Set while more is to come."""
+        self.error: Exception | None = None
+        self.waiter: asyncio.Future[None] | None = None
+        self._chunks: list[bytes] = []
+        self._inflater: zlib._Decompress | None = None
+
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode("latin-1").strip()
+
+    @property
+    def media_type(self) -> str:
+        return self.header(b"content-type").partition(";")[0].strip().lower()
+
+    def holds(self, text: bytes) -> bool:
+        return any(text in chunk for chunk in self._chunks)
+
+    def take(self) -> bytes:
+        """What has arrived of the body and has not been taken yet."""
+        body = b"".join(self._chunks)
+        self._chunks.clear()
+        self.unread_bytes = 0
+        return body
+
+    async def read(self, timeout_seconds: float) -> bytes:
+        """The next piece of a stream; empty at its end."""
+        while not self._chunks and self.connection:
+            self.waiter = self.connection.expect(timeout_seconds)
+            await self.waiter
+        if not self._chunks and self.error:
+            raise self.error
+        return self.take()
+
+    def close(self) -> None:
+        if self.connection:
+            self.connection.abort()
+
+    # Called by the connection
+
+    def begin(self, status: int, fields: list[tuple[bytes, bytes]]) -> None:
+        self.status, self.fields = status, fields
+        self.headers = headers = dict(fields)
+        if self.streaming:
+            self.streaming = status < 300 and self.media_type == "text/event-stream"
+        if b"content-encoding" in headers and (encoding := self.header(b"content-encoding").lower()) != "identity":
+            if encoding not in ("gzip", "x-gzip", "deflate"):
+                raise EgressError(Fault.INVALID, "used a Content-Encoding that was not asked for")
+            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        if not self.streaming and int(headers.get(b"content-length", 0)) > self.max_bytes and status != 304:
+            raise self._too_large()
+
+    def receive(self, chunk: bytes) -> None:
+        if (inflater := self._inflater) is None:
+            return self._hold(chunk)
+        try:
+            while piece := inflater.decompress(chunk, _INFLATE_STEP_BYTES):
+                self._hold(piece)
+                chunk = inflater.unconsumed_tail
+        except zlib.error as error:
+            raise EgressError(Fault.INVALID, "sent a compressed body that is broken") from error
+        if inflater.unused_data:
+            raise EgressError(Fault.INVALID, "sent bytes after the end of its compressed body")
+        return None
+
+    def wake(self) -> None:
+        if (waiter := self.waiter) and not waiter.done():
+            waiter.set_result(None)
+
+    def _hold(self, chunk: bytes) -> None:
+        self.unread_bytes += len(chunk)
+        # A stream's reader limits each event. Here only one that inflates without end is stopped.
+        if self.unread_bytes > self.max_bytes and (self._inflater or not self.streaming):
+            raise self._too_large()
+        self.lease.take(len(chunk))
+        self._chunks.append(chunk)
+
+    def _too_large(self) -> EgressError:
+        return EgressError(Fault.TOO_LARGE, f"sent more than {self.max_bytes} bytes")
