@@ -1,0 +1,237 @@
+"""Fetching a card: both well-known paths, redirects, revalidation."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urljoin
+
+from gateway.discovery.agents import Agent
+from gateway.discovery.freshness import DEFAULT_SECONDS, lifetime_seconds
+from gateway.discovery.steps import Steps
+from gateway.egress.budget import Lease
+from gateway.egress.client import USER_AGENT
+from gateway.egress.errors import EgressError, Fault
+from gateway.egress.policy import Zone
+from gateway.egress.proxies import basic_credentials
+from gateway.egress.response import Response
+from gateway.protocol.cards.reading import CARD_PATHS, card_too_large, parse_card
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.jsontext import JsonLimits
+from gateway.protocol.urls import Url
+
+MAX_REDIRECTS = 3
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_HEADERS = USER_AGENT + b"Accept: application/json\r\n"
+_VALIDATORS = {b"etag": b"If-None-Match", b"last-modified": b"If-Modified-Since"}
+_REASONS = {
+    Fault.DNS: Reason.DNS_FAILED,
+    Fault.CONNECT: Reason.CONNECT_FAILED,
+    Fault.TLS: Reason.TLS_FAILED,
+    Fault.TIMEOUT: Reason.CARD_TIMEOUT,
+}
+# After one of these the next path is tried. When all paths fail, the one that stands first here says most.
+_TELLING = (Reason.CARD_INVALID, Reason.CARD_DENIED, Reason.CARD_NOT_FOUND)
+
+
+@dataclass(frozen=True, slots=True)
+class FetchedCard:
+    body: bytes
+    where: str
+    url: Url | None
+    """Where the card was found, after redirects. A file has only the agent's `url`, if that is set."""
+    zone: Zone = Zone.PRIVATE
+    lifetime_seconds: int = DEFAULT_SECONDS
+    conditions: bytes = b""
+    """The header lines that revalidate it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One GET, with the redirects that it took."""
+
+    hops: list[Url]
+    response: Response
+    body: bytes | None
+    """None when it was too large."""
+    seconds: float
+
+
+Accept = Callable[[bytes, str, JsonLimits], object]
+
+
+class CardFetch:
+    """One search for an agent's card. `answers` keeps what each place said."""
+
+    def __init__(
+        self, agent: Agent, steps: Steps, previous: FetchedCard | None = None, extra_headers: bytes = b""
+    ) -> None:
+        self._agent, self._steps, self._previous, self._extra_headers = agent, steps, previous, extra_headers
+        self._url: Url | None = None
+        self.answers: list[Answer] = []
+
+    async def run(self, places: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
+        """The first of `places` (by default, the agent's own) whose body `accept` does not refuse."""
+        agent, timeout = self._agent, self._agent.limits.card_timeout_seconds
+        if agent.refusal:
+            raise agent.refusal.again()
+        if agent.settings.card_file:
+            return self._read(agent.settings.card_file, accept)
+        try:
+            async with asyncio.timeout(timeout):
+                with Lease(agent.directory.client.budget) as lease:
+                    return await self._search(places or await card_places(agent), accept, lease)
+        except TimeoutError:
+            where = str(self._url or agent.name)
+            self._steps.add("fetch", where, f"no card after {timeout:g} s")
+            hint = "Make the card's host answer sooner, or raise limits.card_timeout_seconds."
+            detail = f"{where} gave no card in {timeout:g} s."
+            raise GatewayError(Reason.CARD_TIMEOUT, detail, hint, url=where, transient=True) from None
+
+    def _read(self, file: Path, accept: Accept) -> FetchedCard:
+        limits = self._agent.limits
+        try:
+            with file.open("rb") as opened:
+                body = opened.read(limits.max_card_bytes + 1)
+        except OSError as error:
+            detail = f"{file} cannot be read: {error.strerror}."
+            raise GatewayError(Reason.CARD_NOT_FOUND, detail, "Check card_file for this agent.") from error
+        self._steps.add("read", file, f"{len(body)} bytes")
+        if len(body) > limits.max_card_bytes:
+            raise card_too_large(str(file), limits.max_card_bytes)
+        accept(body, str(file), limits)
+        return FetchedCard(body, str(file), self._agent.settings.url)
+
+    async def _search(self, places: Sequence[Url], accept: Accept, lease: Lease) -> FetchedCard:
+        misses: list[tuple[float, GatewayError]] = []
+        for place in places:
+            answer = None
+            try:
+                answer = await self._follow(place, lease)
+                self.answers.append(answer)
+                return self._card_in(answer, accept)
+            except GatewayError as miss:
+                if miss.reason not in _TELLING:
+                    # A page or a refusal at one path says less than a card that is out of reach for a moment.
+                    misses.append((-1 if self._previous or not miss.transient else 1.7, miss.again()))
+                    break
+                is_page = answer and miss.reason is Reason.CARD_INVALID and "html" in answer.response.media_type
+                misses.append((1.5 if is_page else _TELLING.index(miss.reason), miss.again()))
+        best = min(misses, key=lambda ranked: ranked[0])[1]
+        detail = " ".join([best.detail, *(miss.detail for _, miss in misses if miss is not best)])
+        raise GatewayError(best.reason, detail, best.hint, url=best.url, transient=best.transient)
+
+    async def _follow(self, url: Url, lease: Lease) -> Answer:
+        agent, hops, started = self._agent, [url], time.perf_counter()
+        policy = agent.policy
+        while True:
+            self._url, hop_started = url, time.perf_counter()
+            response, body = Response(lease, agent.limits.max_card_bytes), None
+            pool, headers = agent.pool(url, policy, agent.trusts(url)), await self._headers(url)
+            try:
+                timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search comes first
+                body = (await pool.request("GET", url.target, headers, b"", response, timeout, True)).take()
+            except EgressError as error:
+                if error.fault is not Fault.TOO_LARGE:
+                    self._steps.add("fetch", url, str(error), hop_started)
+                    raise unreachable(url, error) from error
+            except GatewayError as error:
+                self._steps.add("fetch", url, error.reason, hop_started)
+                raise
+            self._steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), hop_started)
+            if response.status not in _REDIRECTS:
+                return Answer(hops, response, body, time.perf_counter() - started)
+            url, policy = _redirected(hops, response.header(b"location")), policy.after(response.zone)
+            hops.append(url)
+
+    async def _headers(self, url: Url) -> bytes:
+        credentials, headers = self._agent.credentials, _HEADERS + self._extra_headers
+        if self._previous and self._previous.url == url:
+            headers += self._previous.conditions
+        if self._agent.trusts(url):
+            headers += credentials.card_lines + (await credentials.tokens.line() if credentials.tokens else b"")
+        if url.userinfo and b"\nauthorization:" not in headers.lower():
+            headers += b"Authorization: %b\r\n" % basic_credentials(url.userinfo)
+        return headers
+
+    def _card_in(self, answer: Answer, accept: Accept) -> FetchedCard:
+        response, url, limits, previous = answer.response, answer.hops[-1], self._agent.limits, self._previous
+        cache_control = b",".join(value for name, value in response.fields if name == b"cache-control")
+        lifetime = lifetime_seconds(cache_control.decode("latin-1"), response.header(b"age"))
+        if response.status == 304 and previous and previous.url == url:
+            return replace(previous, lifetime_seconds=lifetime) if cache_control else previous
+        if not 200 <= response.status < 300:
+            raise self._refusal(url, response.status)
+        if answer.body is None and "html" not in response.media_type:
+            raise card_too_large(str(url), limits.max_card_bytes)
+        accept(b"<" if answer.body is None else answer.body, str(url), limits)
+        held = response.headers
+        conditions = b"".join(b"%b: %b\r\n" % (ask, held[name]) for name, ask in _VALIDATORS.items() if name in held)
+        return FetchedCard(answer.body or b"", str(url), url, response.zone, lifetime, conditions)
+
+    def _refusal(self, url: Url, status: int) -> GatewayError:
+        agent = self._agent
+        if status in (401, 403):
+            reason, hint = Reason.CARD_DENIED, "Make the card public, or set headers or card_headers for this agent."
+            if agent.settings.secrets and not agent.trusts(url):
+                hint = (
+                    f"The agent's credentials were not sent to that host. To send them, pass {agent.trust_flag(url)}."
+                )
+            elif status == 401 and (tokens := agent.credentials.tokens):
+                tokens.reject(tokens.token.encode())
+        elif status in (404, 405, 410):
+            reason = Reason.CARD_NOT_FOUND
+            hint = (
+                "Publish the card there. Name an agent under a path as host%2Fpath; "
+                "for a card that lies elsewhere, set card_url for this agent."
+            )
+        else:
+            reason, hint = Reason.CARD_UNAVAILABLE, "Look at the logs of the card's host."
+        transient = status == 429 or status >= 500
+        return GatewayError(reason, f"{url} answered {status}.", hint, url=str(url), transient=transient)
+
+
+async def base_url(agent: Agent) -> Url:
+    """Where the agent is looked for."""
+    if agent.settings.url:
+        return agent.settings.url
+    address, dialer = agent.address, agent.directory.client.dialer
+    timeout = agent.limits.connect_timeout_seconds
+    return address.url(await dialer.scheme_for(address.host, address.port, agent.policy, timeout))
+
+
+async def card_places(agent: Agent) -> list[Url]:
+    if agent.settings.card_url:
+        return [agent.settings.card_url]
+    base = await base_url(agent)
+    if base.path.endswith(".json"):
+        return [base]
+    # A URL that was written out may be that of the card itself. A caller cannot have any path fetched that way.
+    return [*map(base.under, CARD_PATHS), *[base] * bool(agent.settings.url and base.path.strip("/"))]
+
+
+def unreachable(url: Url, error: EgressError) -> GatewayError:
+    reason = _REASONS.get(error.fault, Reason.CARD_UNAVAILABLE)
+    hint = error.hint or "Look at the logs of that host."
+    if error.fault is Fault.CLOSED and url.scheme == "https":
+        hint += " If it wants a client certificate, set tls.cert_file for this agent."
+    return GatewayError(reason, f"{url} {error}.", hint, url=str(url), transient=True)
+
+
+def _redirected(hops: list[Url], location: str) -> Url:
+    source = hops[-1]
+
+    def refused(reason: Reason, problem: str) -> GatewayError:
+        hint = "Serve the card without that redirect, or set card_url for this agent."
+        return GatewayError(reason, f"{source} {problem}.", hint, url=str(source))
+
+    if len(hops) > MAX_REDIRECTS:
+        raise refused(Reason.CARD_UNAVAILABLE, f"redirects once more after {MAX_REDIRECTS} redirects")
+    try:
+        url = Url.parse(urljoin(source.origin + source.target, location) if location else "")
+    except ValueError:
+        raise refused(Reason.CARD_UNAVAILABLE, "redirects to something that is no http URL") from None
+    if source.scheme == "https" and url.scheme == "http":
+        raise refused(Reason.BLOCKED, f"redirects to {url}, and https is never left for plain http")
+    return url._replace(userinfo=source.userinfo if url.origin == source.origin else "")

@@ -1,0 +1,81 @@
+"""Learning what an endpoint speaks by asking for a task that cannot exist. No message is sent and no work starts."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gateway.discovery.routes import Route
+from gateway.discovery.steps import Steps
+from gateway.egress.budget import Lease
+from gateway.egress.client import USER_AGENT
+from gateway.egress.errors import EgressError
+from gateway.egress.response import Response
+from gateway.protocol import quirks
+from gateway.protocol.bindings.dialect import Version
+from gateway.protocol.dialects import REST_03
+from gateway.protocol.errors import KEPT_STATUSES, AgentError, Code, GatewayError, Malformed, NotA2A
+from gateway.protocol.jsontext import InvalidJson, loads
+from gateway.protocol.operations import GET
+from gateway.protocol.schemas import Notes
+
+
+async def probe(route: Route, versions: Sequence[Version], steps: Steps, headers: bytes = USER_AGENT) -> Route:
+    """The route in the first of `versions` that the endpoint speaks, else as it was. See its `speaks_a2a`."""
+    undecided = []
+    for version in versions:
+        attempt = route.in_version(version)
+        try:
+            speaks = await _ask(attempt, steps, headers)
+        except (EgressError, GatewayError):
+            route.probed, route.speaks_a2a = True, None
+            return route
+        attempt.probed, attempt.speaks_a2a = True, speaks
+        if speaks:
+            return attempt
+        if speaks is None:
+            undecided.append(version)
+    if len(undecided) == 1 and undecided[0] != route.dialect.version:
+        route = route.in_version(undecided[0], certain=False)  # the endpoint refused the other one outright
+    route.probed, route.speaks_a2a = True, None if undecided else False
+    return route
+
+
+async def _ask(route: Route, steps: Steps, headers: bytes) -> bool | None:
+    dialect, limits, started = route.dialect, route.agent.limits, time.perf_counter()
+    params = {"id": str(uuid.uuid4())}
+    if route.interface.tenant and not dialect.is_03:
+        params["tenant"] = route.interface.tenant
+    outgoing = dialect.encode_request(GET, params, Notes(None, {}))
+    with Lease(route.agent.directory.client.budget) as lease:
+        try:
+            response = await route.send(GET, outgoing, headers, lease, limits.card_timeout_seconds)
+        except (EgressError, GatewayError) as error:
+            steps.add("probe", route.interface.written, f"{dialect.name}: {error}", started)
+            raise
+        speaks, said = _judge(route, response)
+    steps.add("probe", route.interface.written, f"{dialect.name}: {said}", started)
+    return speaks
+
+
+def _judge(route: Route, response: Response) -> tuple[bool | None, str]:
+    dialect, status, body, limits = route.dialect, response.status, response.take(), route.agent.limits
+    try:
+        result = dialect.decode_answer(GET, status, body, limits, names_task=True)
+        if result is None and dialect.binding == "jsonrpc":
+            return None, "a null result, which leaves it open"
+        dialect.read_result("Task", result, Notes(None, {}))
+    except AgentError as error:
+        if error.code == Code.TASK_NOT_FOUND:
+            if dialect is REST_03 and not route.bytes_encoding:
+                with suppress(InvalidJson):
+                    route.bytes_encoding = quirks.bytes_encoding(loads(body, limits))
+            return True, "task not found, as an A2A server answers"
+        if error.code in quirks.WRONG_VERSION_CODES and not error.keeps_status:
+            return False, f"refused with error {error.code}"
+        return None, f"{status} with error {error.code}, which leaves it open"
+    except (NotA2A, Malformed, InvalidJson):
+        if status in KEPT_STATUSES or status >= 500:
+            return None, f"{status}, which leaves it open"
+        return False, f"{status} {response.media_type}".strip() + ", which is not A2A"
+    return True, "a task, as an A2A server answers"

@@ -1,0 +1,166 @@
+"""The card cache: one fetch at a time for each agent, refreshed in the background, healed when a route fails."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cachetools import Cache, LRUCache, TTLCache
+
+from gateway.discovery.agents import Agent, Directory
+from gateway.discovery.fetch import CardFetch
+from gateway.discovery.probe import probe
+from gateway.discovery.resolution import Resolution, resolve_card
+from gateway.discovery.routes import Route
+from gateway.discovery.steps import Steps
+from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.telemetry.logs import Log
+from gateway.telemetry.metrics import Metrics
+
+MISS_SECONDS = 5
+HEAL_SECONDS = 5
+STALE_SECONDS = 3600
+_REMEMBERED_MISSES = 4096
+_ROUTE_BYTES = 2048
+_MAX_STEPS = 64
+
+
+class Miss(NamedTuple):
+    error: GatewayError
+    steps: Steps
+
+
+def _size(resolution: Resolution) -> int:
+    """The card, its rewritten form and its routes."""
+    return 3 * len(resolution.card.body) + _ROUTE_BYTES * (1 + len(resolution.routes))
+
+
+class Resolver:
+    def __init__(
+        self, directory: Directory, metrics: Metrics, log: Log, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._metrics, self._log, self.clock = metrics, log, clock
+        self._flights = directory.client.flights
+        self._limits = directory.settings.limits
+        self._lookups = metrics.cache_lookups
+        self._count_hit = metrics.cache_lookups["hit"].inc
+        self._cards: LRUCache[str, Resolution] = LRUCache(self._limits.card_cache_bytes, _size)
+        # Apart from the cards, so that a flood of wrong names cannot push those out.
+        self._misses: TTLCache[str, Miss] = TTLCache(_REMEMBERED_MISSES, MISS_SECONDS, clock)
+        self._healed: TTLCache[str, bool] = TTLCache(_REMEMBERED_MISSES, HEAL_SECONDS, clock)
+
+    def cached(self, agent: Agent) -> Resolution | None:
+        """What can be had without waiting. Raises a remembered miss. After None, call `fetch`."""
+        try:
+            resolution = self._cards[agent.name]
+        except KeyError:
+            if miss := self._misses.get(agent.name):
+                self._lookups["negative"].inc()
+                raise miss.error.again() from None
+        else:
+            now = self.clock()
+            if now < resolution.expires_at:
+                self._count_hit()
+                return resolution
+            if now < resolution.expires_at + STALE_SECONDS:
+                self._lookups["stale"].inc()
+                if now >= resolution.refresh_at:
+                    self._flights.start((self, agent.name), lambda: self._refresh(agent))
+                return resolution
+            del self._cards[agent.name]
+        self._lookups["miss"].inc()
+        return None
+
+    async def fetch(self, agent: Agent) -> Resolution:
+        key = (self, agent.name)
+        # A fetch outlives its caller, so the limit on calls does not bound these.
+        if key not in self._flights and len(self._flights) >= self._limits.max_calls:
+            detail, hint = "Too many cards are being fetched at once.", "Try again shortly, or raise limits.max_calls."
+            raise GatewayError(Reason.OVERLOADED, detail, hint, retry_after=1)
+        return await self._flights.join(key, lambda: self._refresh(agent))
+
+    async def resolve(self, agent: Agent) -> Resolution:
+        return self.cached(agent) or await self.fetch(agent)
+
+    async def heal(self, failed: Route, version: str, headers: bytes) -> Route:
+        """The route for a caller of `version`, after looking again at one on which a call did not start."""
+        agent = failed.agent
+        key = (self, agent.name, "heal")
+        if key in self._flights or agent.name not in self._healed:
+            return (await self._flights.join(key, lambda: self._heal(failed, headers))).by_version[version]
+        return (self.peek(agent.name) or await self.resolve(agent)).by_version[version]
+
+    async def learn_bytes_encoding(self, resolution: Resolution, route: Route, headers: bytes) -> None:
+        """Probe a rest-0.3 route, once for each card, unless the probe got no telling answer."""
+
+        async def ask() -> None:
+            await probe(route, ["0.3"], resolution.steps, headers)
+            del resolution.steps[_MAX_STEPS:]
+            resolution.use(resolution.routes)
+
+        if not route.speaks_a2a:
+            await self._flights.join(route, ask)
+
+    def peek(self, name: str) -> Resolution | None:
+        return self._cards.get(name)
+
+    def remembered_miss(self, name: str) -> Miss | None:
+        return self._misses.get(name)
+
+    def known(self) -> dict[str, Resolution]:
+        # The base class reads an entry without marking it as used.
+        return {name: Cache.__getitem__(self._cards, name) for name in self._cards}
+
+    def forget(self, name: str) -> None:
+        for cache in (self._cards, self._misses, self._healed):
+            cache.pop(name, None)
+
+    async def _heal(self, failed: Route, headers: bytes) -> Resolution:
+        try:
+            resolution = await self.fetch(failed.agent)
+            route = next((route for route in resolution.routes if route.interface.url == failed.interface.url
+                          and route.dialect is failed.dialect), None)  # fmt: skip
+            if route:
+                own = route.dialect.version
+                others = [] if failed.agent.settings.dialect else [version for version in VERSIONS if version != own]
+                resolution.correct(route, await probe(route, [own, *others], resolution.steps, headers))
+                del resolution.steps[_MAX_STEPS:]
+            return resolution
+        finally:
+            self._healed[failed.agent.name] = True
+
+    async def _refresh(self, agent: Agent) -> Resolution:
+        old, steps, started = self.peek(agent.name), Steps(), time.perf_counter()
+        try:
+            card = await CardFetch(agent, steps, old.card if old else None).run()
+            seconds = time.perf_counter() - started
+            outcome = "not_modified" if old and card.body is old.card.body else "ok"
+            same = old and (card.body, card.url, card.zone) == (old.card.body, old.card.url, old.card.zone)
+            if old and same and not old.provisional:
+                resolution, old.card = old, card
+            else:
+                resolution = resolve_card(agent, card, steps)
+                await resolution.settle_version()
+        except GatewayError as error:
+            self._metrics.count_fetch(error.reason, time.perf_counter() - started)
+            return self._failed(agent, old, Miss(error.again(), steps))
+        self._metrics.count_fetch(outcome, seconds)
+        resolution.fetched_at = self.clock()
+        resolution.expires_at = resolution.refresh_at = resolution.fetched_at + card.lifetime_seconds
+        self._cards.pop(agent.name, None)
+        self._misses.pop(agent.name, None)
+        if _size(resolution) <= self._cards.maxsize:
+            self._cards[agent.name] = resolution
+        return resolution
+
+    def _failed(self, agent: Agent, old: Resolution | None, miss: Miss) -> Resolution:
+        error = miss.error
+        if old and error.transient:
+            old.refresh_at = self.clock() + MISS_SECONDS
+            kind = (agent.name, "refresh")
+            self._log.failure("card kept", kind, agent=agent.name, reason=error.reason.value, message=error.message)
+            return old
+        self._cards.pop(agent.name, None)
+        if error.reason is not Reason.OVERLOADED:
+            self._misses[agent.name] = miss
+        raise error.again()
