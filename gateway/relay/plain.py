@@ -1,0 +1,101 @@
+"""A call with one answer."""
+
+import time
+from contextlib import aclosing
+
+from gateway.discovery.resolution import verified
+from gateway.discovery.resolver import Resolver
+from gateway.protocol.cards.reading import require_card
+from gateway.protocol.cards.writing import rewrite_card
+from gateway.protocol.errors import CallError, GatewayError, Malformed
+from gateway.protocol.operations import EXTENDED_CARD, GET, LIST, PUSH_DELETE, PUSH_GET, SEND
+from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.states import RUNNING
+from gateway.relay import evening, sending
+from gateway.relay.delivery import deliver
+from gateway.relay.exchange import Exchange
+
+
+async def answer(exchange: Exchange, resolver: Resolver) -> bytes:
+    """The body of the caller's reply. Raises a CallError."""
+    started = time.monotonic()
+    wire = await deliver(exchange, resolver)
+    route, operation = exchange.route, exchange.operation
+    assert route
+    if operation is PUSH_GET:
+        result, notes = await _push_config(exchange, wire)
+    else:
+        result, notes = sending.read(exchange, route, operation.result, wire)
+    if operation is EXTENDED_CARD:
+        return _extended_card(exchange, result)
+    if notes.files:
+        await evening.fit_files(exchange, resolver, notes)
+    running = operation is SEND and exchange.waits and _running_task(result)
+    reply = _encode(exchange, result, notes)
+    if running:
+        del wire, result, notes
+        return await _wait_for(exchange, resolver, running, reply, started)
+    return reply
+
+
+def _running_task(result: Json) -> str:
+    task = result.get("task")
+    return task["id"] if task and task["status"]["state"] in RUNNING else ""
+
+
+async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, reply: bytes, started: float) -> bytes:
+    """The reply for the task once it has settled, or for the last state seen."""
+    deadline = started + exchange.agent.limits.call_timeout_seconds
+    async with aclosing(evening.polls(exchange, task_id, deadline)) as polls:
+        async for task, notes in polls:
+            running = task["status"]["state"] in RUNNING
+            try:
+                if notes.files:
+                    await evening.fit_files(exchange, resolver, notes)
+                reply = _encode(exchange, {"task": task}, notes)
+            except CallError:
+                break
+            if not running:
+                break
+            del task, notes
+            exchange.lease.release(keep=len(exchange.call.body) + len(reply))
+    return reply
+
+
+def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
+    call, operation = exchange.call, exchange.operation
+    if exchange.history_length is not None:
+        tasks = (
+            result.get("tasks", ()) if operation is LIST else [result if operation is GET else result.get("task", {})]
+        )
+        for task in tasks:
+            evening.trim_history(task, exchange.history_length)
+    try:
+        wire = call.dialect.schema.write(operation.result, result, notes)
+    except Malformed as error:
+        assert exchange.route
+        raise sending.malformed_answer(exchange.route, error) from error
+    return call.dialect.encode_result(None if operation is PUSH_DELETE else wire, call.id)
+
+
+async def _push_config(exchange: Exchange, wire: object) -> tuple[Json, Notes]:
+    assert exchange.route
+    if wire is not None:
+        config, notes = sending.read(exchange, exchange.route, PUSH_GET.result, wire)
+        if not exchange.config_id or config.get("id") in (exchange.config_id, "", None):
+            return config, notes
+    return await evening.pick_push_config(exchange)
+
+
+def _extended_card(exchange: Exchange, card: Json) -> bytes:
+    route, call = exchange.route, exchange.call
+    assert route
+    try:
+        require_card(card, "it")
+    except GatewayError as error:
+        raise sending.invalid_response(route, f"gave no extended card: {error.detail.rstrip('.')}") from error
+    if "signatures" in card:
+        card = verified(route.agent, card, route.interface.written)
+    exchange.reply_headers = [*exchange.reply_headers, ("Cache-Control", "no-store")]
+    rewritten = rewrite_card(card, exchange.agent_url, route.supplied, call.dialect.version)
+    return call.dialect.encode_result(rewritten, call.id)

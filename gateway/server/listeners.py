@@ -1,0 +1,115 @@
+"""Listening sockets, and draining them."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiohttp import web
+
+from gateway.config.loading import ConfigError
+from gateway.config.values import Listener
+from gateway.server.routes import Router
+from gateway.server.state import Gateway
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+_BACKLOG = 4096
+_POLL_SECONDS = 0.05
+_LAST_WORDS_SECONDS = 1
+
+
+class Site:
+    """One listener."""
+
+    address: Listener
+
+    def __init__(self, handler: Handler, caller_timeout_seconds: float) -> None:
+        self._caller_timeout_seconds = caller_timeout_seconds
+        # aiohttp runs this timeout from the accept, so it also ends a caller that trickles its headers.
+        self._http = web.Server(
+            handler,
+            handler_cancellation=True,
+            keepalive_timeout=caller_timeout_seconds,
+            access_log=None,
+            logger=logging.getLogger("aiohttp.server"),
+            max_line_size=16384,
+            max_field_size=16384,
+            read_bufsize=1 << 16,
+        )
+
+    async def listen(self, wanted: Listener) -> list[tuple[str, int]]:
+        """Returns the addresses that were bound."""
+        try:
+            loop = asyncio.get_running_loop()
+            self._server = await loop.create_server(self._http, wanted.host, wanted.port, backlog=_BACKLOG)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise ConfigError(f"cannot listen on {wanted}: {cause}; choose another address with --listen") from None
+        for sock in self._server.sockets:
+            with suppress(AttributeError, OSError):
+                # On Linux the kernel then drops a caller that has stopped reading, wherever our data for it waits.
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._caller_timeout_seconds * 1000))
+        bound = [(sock.getsockname()[0], sock.getsockname()[1]) for sock in self._server.sockets]
+        self.address = wanted._replace(port=bound[0][1])
+        return bound
+
+    def stop_accepting(self) -> None:
+        self._server.close()
+
+    async def close(self) -> None:
+        self._server.close()
+        self._http.pre_shutdown()
+        await self._http.shutdown(_LAST_WORDS_SECONDS)
+
+
+class Listeners:
+    """The gateway's listeners, as a context that drains on the way out."""
+
+    main: Site
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self.sites: list[Site] = []
+
+    async def __aenter__(self) -> "Listeners":
+        gateway, router = self._gateway, Router(self._gateway)
+        settings = gateway.setup.settings
+        try:
+            for address, handler in ((settings.listen, router.main), (settings.metrics_listen, router.monitoring)):
+                if address:
+                    site = Site(handler, settings.limits.caller_timeout_seconds)
+                    for host, port in await site.listen(address):
+                        gateway.client.dialer.add_listener(host, port)
+                    self.sites.append(site)
+        except ConfigError:
+            await self._close()
+            raise
+        self.main = self.sites[0]
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.drain()
+        await self._close()
+
+    async def drain(self) -> None:
+        """Stop accepting, let calls finish, and then end the rest with an error that says why."""
+        gateway, loop = self._gateway, asyncio.get_running_loop()
+        gateway.draining = True
+        self.main.stop_accepting()
+        deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
+        await asyncio.sleep(_POLL_SECONDS)  # for requests that are on their way in
+        while gateway.calls and loop.time() < deadline:  # noqa: ASYNC110 - an event would cost every call
+            await asyncio.sleep(_POLL_SECONDS)
+        gateway.out_of_time = True
+        if remaining := [task for task in gateway.calls if task]:
+            for task in remaining:
+                task.cancel()
+            await asyncio.wait(remaining, timeout=_LAST_WORDS_SECONDS)
+
+    async def _close(self) -> None:
+        for site in self.sites:
+            await site.close()
+        await self._gateway.close()

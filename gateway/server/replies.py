@@ -1,0 +1,49 @@
+"""Replies as aiohttp wants them."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+from aiohttp import web
+
+from gateway.protocol.bindings.dialect import JSON, Dialect
+from gateway.protocol.dialects import REST_10
+from gateway.protocol.errors import REASON_HEADER, CallError, GatewayError, Reason
+from gateway.protocol.jsontext import dumps
+from gateway.server.door import KEY_HEADER
+
+DROPPED_HEADER = "A2A-Gateway-Dropped"
+_MAX_DROPPED_NAMES = 32
+
+
+def json_reply(value: Any, status: int = 200) -> web.Response:
+    headers = {"Content-Type": JSON, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    return web.Response(body=dumps(value), status=status, headers=headers)
+
+
+def error_reply(
+    error: CallError,
+    dialect: Dialect | None = None,
+    call_id: Any = None,
+    streams: bool = False,
+    headers: Iterable[tuple[str, str]] = (),
+) -> web.Response:
+    """Outside a call there is no dialect, and the error takes the form of HTTP+JSON 1.0."""
+    status, content_type, body = (dialect or REST_10).encode_error(error, call_id, streams)
+    fields, phrase = [("Content-Type", content_type if dialect else JSON), *headers], None
+    if isinstance(error, GatewayError):
+        fields.append((REASON_HEADER, error.reason.value))
+        if error.retry_after:
+            fields.append(("Retry-After", str(error.retry_after)))
+        if error.reason is Reason.UNAUTHENTICATED:
+            fields.append(("WWW-Authenticate", KEY_HEADER))
+        if status != 200:
+            phrase = error.reason.value  # of a failed card fetch, SDKs show only the status line
+    return web.Response(body=body, status=status, reason=phrase, headers=fields)
+
+
+def dropped_names(names: Iterable[str]) -> str:
+    """They come from callers and agents, so each is bounded and percent-encoded."""
+    listed = list(names)
+    shown = [quote(name[:80], safe=":", errors="replace") for name in listed[:_MAX_DROPPED_NAMES]]
+    return ", ".join(shown + ["..."] * (len(listed) > len(shown)))

@@ -1,0 +1,79 @@
+"""Which handler a URL belongs to."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from aiohttp import web
+
+from gateway.protocol.cards.reading import CARD_PATHS
+from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
+from gateway.protocol.text import quoted
+from gateway.server import inspection
+from gateway.server.calls import CallHandler
+from gateway.server.cards import serve_card
+from gateway.server.replies import error_reply
+from gateway.server.state import Gateway
+from gateway.telemetry.metrics import OTHER
+
+Page = Callable[[Gateway, web.BaseRequest], Awaitable[web.Response]]
+Pages = Mapping[tuple[str, str], Page]
+
+_AGENTS = "/agents/"
+_HEALTH: Pages = {("GET", "/healthz"): inspection.health, ("GET", "/readyz"): inspection.readiness}
+_MONITORING: Pages = {**_HEALTH, ("GET", "/metrics"): inspection.open_metrics}
+_PAGES: Pages = {
+    **_HEALTH,
+    ("GET", "/metrics"): inspection.metrics,
+    ("GET", "/agents"): inspection.agents,
+}
+
+
+class Router:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    async def main(self, request: web.BaseRequest) -> web.StreamResponse:
+        gateway, verb = self._gateway, request.method
+        path, _, query = request.raw_path.partition("?")
+        response: web.StreamResponse
+        if not path.startswith(_AGENTS) or path == _AGENTS:
+            response = await self._guarded(self._page(_PAGES, request, path))
+        else:
+            segment, slash, rest = path[len(_AGENTS) :].partition("/")
+            reads = verb in ("GET", "HEAD")
+            if reads and (not rest or path.endswith(CARD_PATHS)):
+                # The natural URL of an agent under a path has that path between the host and the card's own.
+                name = path[len(_AGENTS) :].rpartition(".well-known/")[0] if rest else segment
+                response = await self._guarded(serve_card(gateway, request, name))
+            elif rest == "resolution" and (reads or verb == "DELETE"):
+                response = await self._guarded(inspection.resolution(gateway, request, segment))
+            else:
+                response = await CallHandler(gateway, request, slash + rest, query).handle(segment)
+        if gateway.draining:
+            response.force_close()
+        return response
+
+    async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
+        return await self._guarded(self._page(_MONITORING, request, request.raw_path.partition("?")[0]))
+
+    async def _page(self, pages: Pages, request: web.BaseRequest, path: str) -> web.Response:
+        path = path.rstrip("/") or "/"
+        if page := pages.get(("GET" if request.method == "HEAD" else request.method, path)):
+            return await page(self._gateway, request)
+        if verbs := [verb for verb, known in pages if known == path]:
+            error = invalid_request(Code.INVALID_REQUEST, f"{path} takes {' or '.join(verbs)}, not {request.method}.")
+            error.status = 405
+            return error_reply(error, headers=[("Allow", ", ".join(verbs))])
+        hint = "An agent's base URL is /agents/example.com/ on the gateway's main port."
+        return error_reply(invalid_request(Code.METHOD_NOT_FOUND, f"There is nothing at {quoted(path)}.", hint))
+
+    async def _guarded(self, handling: Awaitable[web.Response]) -> web.Response:
+        try:
+            return await handling
+        except GatewayError as error:
+            self._gateway.report(error, OTHER)
+            asks = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
+            return error_reply(error, headers=asks if error.reason is Reason.UNAUTHENTICATED else ())
+        except ConnectionError:
+            raise
+        except Exception as error:
+            return error_reply(self._gateway.bug(error))
