@@ -100,9 +100,10 @@ class Listeners:
         gateway.draining = True
         self.main.stop_accepting()
         deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
-        await asyncio.sleep(_POLL_SECONDS)  # for requests that are on their way in
-        while gateway.calls and loop.time() < deadline:  # noqa: ASYNC110 - an event would cost every call
-            await asyncio.sleep(_POLL_SECONDS)
+        while loop.time() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)  # also once when there is no call, for requests on their way in
+            if not gateway.calls:
+                break
         gateway.out_of_time = True
         if remaining := [task for task in gateway.calls if task]:
             for task in remaining:

@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -15,6 +16,14 @@ REPEAT_SECONDS = 10
 MAX_FAILURE_LINES_PER_SECOND = 50
 
 
+class _StandardError:
+    def info(self, line: str) -> None:
+        with suppress(OSError):  # a closed pipe is no reason to fail a call
+            sys.stderr.write(line + "\n")
+
+    warning = error = info
+
+
 class Log:
     def __init__(self, log_format: str = "auto", clock: Callable[[], float] = time.monotonic) -> None:
         as_text = sys.stderr.isatty() if log_format == "auto" else log_format == "text"
@@ -22,7 +31,7 @@ class Log:
         if as_text:
             renderer = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True, sort_keys=False)
         processors: Any = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), renderer]
-        self._logger = structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors).bind()
+        self._logger = structlog.wrap_logger(_StandardError(), processors).bind()
         self._clock = clock
         self._recent: LRUCache[Hashable, list[float]] = LRUCache(2000)
         self._second = self._lines = self._over_rate = 0
