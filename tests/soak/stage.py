@@ -55,7 +55,7 @@ class Process:
             for name, value in os.environ.items()
             if not name.startswith(("A2A_GATEWAY_", "OTEL_")) and not name.lower().endswith("_proxy")
         }
-        environment["PYTHONWARNINGS"] = "default::ResourceWarning"
+        environment |= {"PYTHONWARNINGS": "default::ResourceWarning", "PYTHONFAULTHANDLER": "1"}
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(  # noqa: ASYNC220 (it returns at once)
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, cwd=ROOT
