@@ -14,7 +14,6 @@ services:
   demo:
     <<: *our-image
     entrypoint: [python3, -m, gateway.server.demo, "0.0.0.0:9000"]
-    init: true
     healthcheck:
       disable: true # the image's check is for the gateway
 

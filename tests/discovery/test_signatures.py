@@ -11,6 +11,7 @@ import pytest
 from joserfc.jwk import ECKey, OctKey, OKPKey, RSAKey
 
 from gateway.discovery.signatures import SignatureError, load_keys, verify
+from tests.support import card_for, rpc_result
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "Legacy A2A tracing")  # the SDK's notice about itself, on import
@@ -280,3 +281,34 @@ def test_unusable_keys_are_refused_without_quoting_them(jwks, message):
     with pytest.raises(SignatureError, match=message) as refusal:
         load_keys(jwks)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.fixture
+async def verifying_gateway(make_gateway, agent, tmp_path):
+    (tmp_path / "keys.json").write_text(json.dumps({"keys": [KEY.as_dict(private=False)]}))
+    agent.answer = rpc_result({"message": {"messageId": "r1", "role": "ROLE_AGENT", "parts": [{"text": "paid"}]}})
+    return await make_gateway(agents={"billing": {"url": agent.url, "signing_keys": str(tmp_path / "keys.json")}})
+
+
+async def test_gateway_calls_the_signed_address_and_not_one_added_later(verifying_gateway, agent):
+    agent.card = sign(card_for(f"{agent.url}/signed", "jsonrpc-1.0")) | {"url": f"{agent.url}/added"}
+    # A 0.3 caller would be given the added 0.3 address, if it counted.
+    message = {"messageId": "m1", "role": "user", "parts": [{"kind": "text", "text": "pay"}]}
+    reply = await verifying_gateway.rpc("billing", "message/send", {"message": message})
+    assert reply.json["result"]["parts"] == [{"kind": "text", "text": "paid"}]
+    assert [call.path for call in agent.calls] == ["/signed"]
+    assert "signatures" not in (await verifying_gateway.card("billing")).json
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [(lambda card: card | {"version": "2"}, "it changed after signing"), (unsigned, "the card is not signed")],
+    ids=["altered", "unsigned"],
+)
+async def test_gateway_misses_on_a_card_that_does_not_verify(verifying_gateway, agent, spoil, cause):
+    agent.card = spoil(sign(agent.card))
+    reply = await verifying_gateway.send("billing")
+    assert (reply.status, reply.reason) == (502, "signature_invalid")
+    assert cause in reply.message
+    assert verifying_gateway.metric("resolution_misses_total", agent="billing", reason="signature_invalid") == 1
+    assert agent.calls == []

@@ -71,7 +71,7 @@ class Network:
     """A network namespace in which every given host name leads to POD_IP."""
 
     def __init__(self, spawn, image, names):
-        self._spawn, self._image = spawn, image
+        self._spawn, self._image, self._names = spawn, image, names
         self._hosts = image.root / "hosts"
         self._hosts.write_text(f"127.0.0.1 localhost\n{POD_IP} {' '.join(names)}\n")
         setup = f"ip link set lo up && ip address add {POD_IP} dev lo && echo ready && exec sleep infinity"
@@ -102,8 +102,8 @@ class Network:
 
     def fetch(self, url, body=None, headers=None):
         """The status and the body, asked from inside. The status is 0 when nothing listens."""
-        options = [f"{name}: {value}" for name, value in (headers or {}).items()]
-        options = [word for header in options for word in ("--header", header)]
+        options = [word for name in self._names for word in ("--connect-to", f"{name}::{POD_IP}:")]
+        options += [word for name, value in (headers or {}).items() for word in ("--header", f"{name}: {value}")]
         options += ["--json", json.dumps(body)] if body else []
         command = [*self._enter, program("curl"), "--silent", "--noproxy", "*", "--write-out", "%{http_code}"]
         output = subprocess.run([*command, *options, url], capture_output=True, text=True, timeout=30).stdout

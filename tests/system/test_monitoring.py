@@ -57,7 +57,8 @@ def prometheus(spawn, gateway, tmp_path):
 
 def exercise(gateway):
     """A call, a stream, a call with a field that is dropped, and a miss."""
-    with_new_field = SEND | {"params": SEND["params"] | {"madeUp": 1}}
+    message = {"role": "ROLE_USER", "messageId": "m1", "parts": [{"text": "hello", "mediaType": "text/markdown"}]}
+    with_new_field = SEND | {"method": "SendMessage", "params": {"message": message}}
     for request in (SEND, SEND | {"method": "message/stream"}, with_new_field):
         assert "hello" in fetch(f"{gateway.url}/agents/demo/", request).text
     assert fetch(f"{gateway.url}/agents/billing/", SEND).headers["A2A-Gateway-Error"] == "card_not_found"
