@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from gateway.egress.budget import Lease
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.policy import Zone
+from gateway.protocol.errors import GatewayError
 
 if TYPE_CHECKING:
     from gateway.egress.connection import Connection
@@ -64,14 +65,15 @@ class Response:
         self.unread_bytes = 0
         return body
 
-    async def read(self, timeout_seconds: float) -> bytes:
-        """The next piece of a stream; empty at its end."""
+    async def readable(self, timeout_seconds: float) -> bool:
+        """Wait until there is more of a stream to take. False at its end."""
         while not self._chunks and self.connection:
             self.waiter = self.connection.expect(timeout_seconds)
             await self.waiter
         if not self._chunks and self.error:
-            raise self.error
-        return self.take()
+            error, self.error = self.error, None
+            raise error
+        return bool(self._chunks)
 
     def close(self) -> None:
         if self.connection:
@@ -113,7 +115,11 @@ class Response:
         # A stream's reader limits each event. Here only one that inflates without end is stopped.
         if self.unread_bytes > self.max_bytes and (self._inflater or not self.streaming):
             raise self._too_large()
-        self.lease.take(len(chunk))
+        try:
+            self.lease.take(len(chunk))
+        except GatewayError as error:
+            detail = f"{error.detail} The request was sent, but its answer had to be dropped."
+            raise GatewayError(error.reason, detail, error.hint, transient=True) from None
         self._chunks.append(chunk)
 
     def _too_large(self) -> EgressError:

@@ -10,11 +10,12 @@ from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.bindings.rest import Rest
 from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_10
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
-from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, loads
+from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, SUBSCRIBE, Operation
 from gateway.protocol.quirks import EXTENDED_CARD_PATH_02
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.schemas.objects import OBJECTS
+from gateway.protocol.schemas.values import MAX_ID_LENGTH
 from gateway.protocol.text import quoted, snake_case
 from gateway.protocol.versions import major_minor, spoken_as
 
@@ -81,7 +82,7 @@ class Call:
         if self.version not in _USUAL_VERSIONS and not spoken_as(major_minor(self.version) or ""):
             detail = f"A2A-Version {quoted(self.version)} is not supported."
             raise invalid_request(Code.VERSION_NOT_SUPPORTED, detail, "Use 1.0 or 0.3.", field="A2A-Version")
-        params, notes = self.dialect.read_params(operation, wire, dropped)
+        params, notes = self.dialect.read_params(operation, wire, dropped, len(self.body))
         return operation, params, notes
 
     def _open_envelope(self, limits: JsonLimits) -> tuple[Operation, Any]:
@@ -90,8 +91,13 @@ class Call:
         envelope = self._parse(limits)
         if type(envelope) is not dict:
             raise invalid_request(Code.INVALID_REQUEST, "The body must be one JSON-RPC request object, not a batch.")
-        if type(call_id := envelope.get("id")) not in _ID_TYPES:
-            raise invalid_request(Code.INVALID_REQUEST, "id must be a string or a number.", field="id")
+        call_id = envelope.get("id")
+        # The id is repeated in every event of a stream.
+        if type(call_id) not in _ID_TYPES or (
+            len(self.body) > MAX_ID_LENGTH and len(dumps(call_id, len(self.body))) > MAX_ID_LENGTH
+        ):
+            detail = f"id must be a string or a number, of at most {MAX_ID_LENGTH} bytes."
+            raise invalid_request(Code.INVALID_REQUEST, detail, field="id")
         self.id = call_id
         if type(method := envelope.get("method")) is not str:
             raise invalid_request(Code.INVALID_REQUEST, "method must be a string.", field="method")

@@ -1,12 +1,13 @@
 """JSON text in and out, within limits, and with every number and string kept exactly.
 
 orjson does the work. It rounds long numbers and refuses BOMs and lone surrogates (which JavaScript writes when it
-cuts an emoji between two chunks), so the rare document that holds one goes through the standard library instead.
+cuts an emoji between two chunks), so the rare document that holds one, or is huge, goes through the standard library.
 """
 
 import json
 from collections.abc import Iterable
 from gc import get_referents
+from io import BytesIO
 from typing import Any, NoReturn, Protocol
 
 import orjson
@@ -32,41 +33,67 @@ _OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
 # A double keeps any 15 digits, and exponents down to -307.
 _BEYOND_A_DOUBLE = (b"0" * 17, b"0e-000,", b"0e-0000,", b"0e-00000")
 _WINDOW_BYTES = 1 << 16
+_SPARE_ROOM_MATTERS_BYTES = 1 << 18
+# orjson reserves 12 times a document to read it and 8 times a string to write it, and crashes if it cannot.
+_HUGE_BYTES = 8 << 20
 
 
 def loads(data: bytes, limits: JsonLimits) -> Any:
     if len(data) > 2 * limits.max_json_values:
         _check_values(data, limits.max_json_values)
-    try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        value = _loads_exactly(data, limits)
-        _survey(value, limits)
-        return value
-    if _survey(value, limits):
-        outline = data.translate(_OUTLINE) + b","
-        if any(mark in outline for mark in _BEYOND_A_DOUBLE):
-            return _loads_exactly(data, limits)
+    if len(data) < _HUGE_BYTES:
+        try:
+            value = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            pass
+        else:
+            if not (_survey(value, limits) and _may_be_rounded(data)):
+                return value
+            del value
+    value = _loads_exactly(data, limits)
+    _survey(value, limits)
     return value
 
 
 def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
     """Several documents, guarded together where that is enough. An invalid one raises when its turn comes."""
-    if sum(map(len, documents)) <= 2 * limits.max_json_values:
+    if sum(map(len, documents)) <= min(2 * limits.max_json_values, _HUGE_BYTES):
         try:
             values = list(map(orjson.loads, documents))
-            if not _survey(values, limits):
+            if not (_survey(values, limits) and _may_be_rounded(b",".join(documents))):
                 return values
         except ValueError:
             pass
     return (loads(document, limits) for document in documents)
 
 
-def dumps(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:
-        return _dumps_escaped(value)
+def dumps(value: Any, source_bytes: int = _HUGE_BYTES) -> bytes:
+    """`source_bytes`, a bound on the text that the value was read from, spares small values a search for huge ones."""
+    if source_bytes < _HUGE_BYTES or not _holds_huge_string(value):
+        try:
+            text = orjson.dumps(value)
+        except orjson.JSONEncodeError:
+            pass
+        else:
+            # orjson leaves room for eight times as much behind the text, and a large body can be held for long.
+            return text if len(text) < _SPARE_ROOM_MATTERS_BYTES else bytes(memoryview(text))
+    _write(value, out := BytesIO())
+    return out.getvalue()
+
+
+def _may_be_rounded(data: bytes) -> bool:
+    outline = data.translate(_OUTLINE) + b","
+    return any(mark in outline for mark in _BEYOND_A_DOUBLE)
+
+
+def _holds_huge_string(value: Any) -> bool:
+    level = [value]
+    while level:
+        keys = [key for item in level if type(item) is dict for key in item]
+        if any(type(item) is str and len(item) >= _HUGE_BYTES for item in level + keys):
+            return True
+        level = get_referents(*[item for item in level if type(item) in (dict, list)])
+    return False
 
 
 def _survey(value: Any, limits: JsonLimits) -> bool:
@@ -131,9 +158,22 @@ def _refuse_constant(name: str) -> NoReturn:
     raise InvalidJson(f"is not JSON: it holds {name}, which JSON has no form for")
 
 
-def _dumps_escaped(value: Any) -> bytes:
-    if isinstance(value, dict):
-        return b"{%b}" % b",".join([_dumps_escaped(key) + b":" + _dumps_escaped(item) for key, item in value.items()])
-    if isinstance(value, list):
-        return b"[%b]" % b",".join(map(_dumps_escaped, value))
-    return json.dumps(value).encode() if isinstance(value, str) else orjson.dumps(value)
+def _write(value: Any, out: BytesIO) -> None:
+    """The slow way, which takes any string."""
+    if type(value) is str:
+        out.write(b'"')
+        for start in range(0, len(value), _WINDOW_BYTES):
+            escaped = json.dumps(value[start : start + _WINDOW_BYTES], ensure_ascii=False)[1:-1]
+            out.write(escaped.encode(errors="backslashreplace"))  # which spells a lone surrogate as JSON does
+        out.write(b'"')
+    elif value and type(value) in (dict, list):
+        is_object = type(value) is dict
+        for index, member in enumerate(value):
+            out.write(b"," if index else b"{" if is_object else b"[")
+            _write(member, out)
+            if is_object:
+                out.write(b":")
+                _write(value[member], out)
+        out.write(b"}" if is_object else b"]")
+    else:
+        out.write(orjson.dumps(value))

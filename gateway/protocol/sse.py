@@ -13,50 +13,58 @@ class EventTooLarge(Exception):
 
 
 class EventParser:
-    __slots__ = ("_after_cr", "_max_bytes", "_pending", "pending_bytes")
+    __slots__ = ("_after_cr", "_data", "_is_filler", "_line", "_max_bytes", "pending_bytes")
 
     def __init__(self, max_bytes: int) -> None:
+        """`max_bytes` bounds the data of one event."""
         self._max_bytes = max_bytes
-        self._pending = bytearray()
-        self._after_cr = False
+        self._line = bytearray()
+        self._data: bytes | bytearray | None = None
+        self._after_cr = self._is_filler = False
         self.pending_bytes = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this chunk completes."""
-        if self._after_cr:
-            chunk = chunk.removeprefix(b"\n")
-        self._after_cr = chunk.endswith(b"\r")
-        if b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        pending = self._pending
-        if pending:
-            seam = len(pending) - 1
-            pending += chunk
-            if pending.find(b"\n\n", seam) < 0:
-                self._check(len(pending) - pending.endswith(b"\n"))
-                self.pending_bytes = len(pending)
-                return []
-            chunk = bytes(pending)
-        blocks = chunk.split(b"\n\n")
-        if len(chunk) > self._max_bytes:
-            self._check(max(len(block.strip(b"\n")) for block in blocks))
-        self._pending = bytearray(blocks.pop())
-        self.pending_bytes = len(self._pending)
-        events = [block[6:] if block[:7] == b"data: {" and b"\n" not in block else _data(block) for block in blocks]
-        return [event for event in events if event]
-
-    def _check(self, size: int) -> None:
-        if size > self._max_bytes:
+        if not chunk:
+            return []
+        may_be_too_large = self.pending_bytes + len(chunk) > self._max_bytes
+        events, data = [], self._data
+        for line in self._whole_lines(chunk):
+            if not line:
+                if data and not self._is_filler and (data[0] == 0x7B or bytes(data).strip() not in FILLER_DATA):
+                    events.append(data if type(data) is bytes else bytes(data))
+                data, self._is_filler = None, False
+            elif data is None and line[:6] == b"data: ":
+                data = line[6:]
+            else:
+                data = self._read_field(line, data)
+        self._data = data
+        self.pending_bytes = len(self._line) + len(data or b"")
+        unfinished = max(len(data or b""), self.pending_bytes - len(BOM_UTF8 + b"data: "))
+        if may_be_too_large and max([unfinished, *map(len, events)]) > self._max_bytes:
             raise EventTooLarge
+        return events
 
+    def _whole_lines(self, chunk: bytes) -> list[bytes]:
+        lines = chunk.splitlines()
+        if self._after_cr and chunk[0] == 0x0A:
+            del lines[0]
+        self._after_cr = chunk[-1] == 0x0D
+        rest = b"" if chunk[-1] in b"\r\n" else lines.pop()
+        if lines and self._line:
+            lines[0] = b"".join((self._line, lines[0]))
+            self._line.clear()
+        self._line += rest
+        return lines
 
-def _data(block: bytes) -> bytes:
-    lines = []
-    for line in block.removeprefix(BOM_UTF8).split(b"\n"):
-        name, _, value = line.partition(b":")
-        if name == b"data":
-            lines.append(value.removeprefix(b" "))
-        elif name == b"event" and value.strip() in FILLER_EVENTS:
-            return b""
-    data = b"\n".join(lines)
-    return b"" if data.strip() in FILLER_DATA else data
+    def _read_field(self, line: bytes, data: bytes | bytearray | None) -> bytes | bytearray | None:
+        name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+        if name == b"event":
+            self._is_filler = value.strip() in FILLER_EVENTS
+        if name != b"data":
+            return data
+        if data is None:
+            return value.removeprefix(b" ")
+        joined = data if type(data) is bytearray else bytearray(data)
+        joined += b"\n" + value.removeprefix(b" ")
+        return joined

@@ -5,6 +5,7 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
+from gateway.egress.budget import HEAVY_BYTES
 from gateway.protocol import quirks
 from gateway.protocol.dialects import JSONRPC_03, REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
@@ -58,6 +59,8 @@ async def _attempt(exchange: Exchange, resolver: Resolver, route: Route) -> Any:
         _check_carried(exchange, route)
     if operation is PUSH_GET and not exchange.config_id and route.dialect is not JSONRPC_03:
         return None  # only JSON-RPC 0.3 can ask without an id; the config is picked from the list
+    if exchange.request is None and len(exchange.call.body) > HEAVY_BYTES:
+        await exchange.lease.budget.take_turn()
     outgoing = sending.encode(exchange, route, operation, *exchange.take_request())
     return await sending.send(exchange, route, operation, outgoing, route.agent.limits.call_timeout_seconds)
 

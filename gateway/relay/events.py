@@ -24,7 +24,7 @@ class Course:
         "state",
     )
 
-    def __init__(self, *, for_03: bool, subscribed: bool, history_length: int | None) -> None:
+    def __init__(self, for_03: bool, subscribed: bool, history_length: int | None) -> None:
         self._for_03, self._history_length = for_03, history_length
         self._artifacts: set[int] = set()
         self._ids: Json = {}

@@ -40,7 +40,7 @@ class Exchange:
     config_id = ""
     tenant = ""
 
-    _request: tuple[Json, Notes] | None = None
+    request: tuple[Json, Notes] | None = None
 
     def __init__(self, call: Call, headers: Sequence[tuple[bytes, bytes]], lease: Lease) -> None:
         self.call, self.headers, self.lease = call, headers, lease
@@ -68,13 +68,13 @@ class Exchange:
                     quirks.undouble_bytes(notes.files)
             except Malformed as error:
                 raise invalid_params(error, self.call.dialect) from error
-        self._request = params, notes
-        return self._request
+        self.request = params, notes
+        return self.request
 
     def take_request(self) -> tuple[Json, Notes]:
         """The canonical request, to be used up. It is decoded again if it was let go."""
-        request, self._request = self._request or self.decode(), None
+        request, self.request = self.request or self.decode(), None
         return request
 
     def let_go(self) -> None:
-        self._request = None
+        self.request = None

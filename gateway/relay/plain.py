@@ -75,7 +75,7 @@ def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
     except Malformed as error:
         assert exchange.route
         raise sending.malformed_answer(exchange.route, error) from error
-    return call.dialect.encode_result(None if operation is PUSH_DELETE else wire, call.id)
+    return call.dialect.encode_result(None if operation is PUSH_DELETE else wire, call.id, notes.source_bytes)
 
 
 async def _push_config(exchange: Exchange, wire: object) -> tuple[Json, Notes]:
@@ -98,4 +98,4 @@ def _extended_card(exchange: Exchange, card: Json) -> bytes:
         card = verified(route.agent, card, route.interface.written)
     exchange.reply_headers = [*exchange.reply_headers, ("Cache-Control", "no-store")]
     rewritten = rewrite_card(card, exchange.agent_url, route.supplied, call.dialect.version)
-    return call.dialect.encode_result(rewritten, call.id)
+    return call.dialect.encode_result(rewritten, call.id, exchange.lease.held_bytes)

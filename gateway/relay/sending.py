@@ -4,6 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from gateway.discovery.routes import Route
+from gateway.egress.budget import HEAVY_BYTES, LARGE_BYTES
 from gateway.egress.errors import NEVER_SENT, EgressError, Fault
 from gateway.egress.response import Response
 from gateway.protocol import quirks
@@ -47,8 +48,10 @@ def encode(exchange: Exchange, route: Route, operation: Operation, params: Json,
         outgoing = dialect.encode_request(operation, params, notes, exchange.call.id)
     except Malformed as error:
         raise invalid_params(error, exchange.call.dialect) from error
-    if len(outgoing.body) > 1 << 16:
-        outgoing = outgoing._replace(body=bytes(memoryview(outgoing.body)))  # orjson keeps room for 8 times as much
+    if len(outgoing.body) > LARGE_BYTES:
+        # The caller's own body is kept beside it, in case the route has to be healed.
+        exchange.lease.release(keep=len(exchange.call.body))
+        exchange.lease.take(len(outgoing.body))
     if exchange.sent_query:
         return outgoing._replace(query=f"{outgoing.query}&{exchange.sent_query}".lstrip("&"))
     return outgoing
@@ -74,6 +77,8 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
         headers.for_caller(exchange, route, response)
     if response.streaming:
         return response
+    if response.unread_bytes > HEAVY_BYTES:
+        await exchange.lease.budget.take_turn()
     try:
         limits, names_task = route.agent.limits, bool(exchange.task_id)
         return route.dialect.decode_answer(operation, response.status, response.take(), limits, names_task)
@@ -89,20 +94,24 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
 
 async def ask(exchange: Exchange, operation: Operation, params: Json, seconds: float = 0) -> tuple[Json, Notes]:
     """A read of our own on the exchange's route, with the caller's credentials."""
+    assert exchange.route
+    return read(exchange, exchange.route, operation.result, await ask_for_wire(exchange, operation, params, seconds))
+
+
+async def ask_for_wire(exchange: Exchange, operation: Operation, params: Json, seconds: float = 0) -> Any:
     route = exchange.route
     assert route
     if exchange.tenant:
         params["tenant"] = exchange.tenant
     outgoing = encode(exchange, route, operation, params, Notes(None, {}))
     try:
-        wire = await send(exchange, route, operation, outgoing, seconds or route.agent.limits.call_timeout_seconds)
+        return await send(exchange, route, operation, outgoing, seconds or route.agent.limits.call_timeout_seconds)
     except NotStarted as refusal:
         raise refusal.error from None
-    return read(exchange, route, operation.result, wire)
 
 
 def read(exchange: Exchange, route: Route, name: str, wire: Any) -> tuple[Json, Notes]:
-    notes = Notes(route.dialect.schema, exchange.dropped)
+    notes = Notes(route.dialect.schema, exchange.dropped, exchange.lease.held_bytes)
     try:
         return route.dialect.read_result(name, wire, notes), notes
     except Malformed as error:
@@ -146,7 +155,8 @@ def _wants_other_verb(response: Response) -> bool:
 
 def _not_a2a(route: Route, response: Response, found: str) -> Exception:
     status, url = response.status, route.interface.written
-    happened = f"answered {status} with {'HTML' if 'html' in response.media_type else found}"
+    media_type = response.media_type[:80]
+    happened = f"answered {status} with {found if not media_type or 'json' in media_type else media_type}"
     if status in KEPT_STATUSES:
         advice = " Send the credentials that its card asks for." if status == 401 else ""
         return AgentError(

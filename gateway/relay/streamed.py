@@ -7,11 +7,12 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
+from gateway.egress.budget import HEAVY_BYTES
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.response import Response
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, NotA2A, Reason
-from gateway.protocol.jsontext import InvalidJson, dumps, loads_each
+from gateway.protocol.jsontext import InvalidJson, dumps, loads, loads_each
 from gateway.protocol.operations import GET, SUBSCRIBE
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.sse import EventParser, EventTooLarge
@@ -19,12 +20,15 @@ from gateway.relay import evening, sending
 from gateway.relay.delivery import deliver
 from gateway.relay.events import Course
 from gateway.relay.exchange import Exchange
+from gateway.relay.repeats import Repeats
 
 Emit = Callable[[bytes, int], Awaitable[None]]
 """Sends the frames of so many events, and returns when the caller can take more."""
 
 _LAST_WORDS_SECONDS = 2
 _SNAPSHOT_WAIT_SECONDS = 0.25
+_FIRST_BATCH, _LARGEST_BATCH = 4, 128
+_STREAM_FAULTS = (CallError, EgressError, EventTooLarge, InvalidJson, Malformed, NotA2A)
 
 
 async def stream(exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
@@ -41,18 +45,15 @@ async def stream(exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
 
 
 class _Relay:
-    __slots__ = ("_emit", "_exchange", "_frames", "_needs_snapshot", "_resolver", "_route", "course")
+    __slots__ = ("_emit", "_exchange", "_frames", "_needs_snapshot", "_repeats", "_resolver", "_route", "course")
     _route: Route
 
     def __init__(self, exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
         self._exchange, self._resolver, self._emit = exchange, resolver, emit
         self._frames: list[bytes] = []
         self._needs_snapshot = False
-        self.course = Course(
-            for_03=exchange.call.dialect.is_03,
-            subscribed=exchange.operation is SUBSCRIBE,
-            history_length=exchange.history_length,
-        )
+        self._repeats = Repeats()
+        self.course = Course(exchange.call.dialect.is_03, exchange.operation is SUBSCRIBE, exchange.history_length)
 
     async def run(self) -> None:
         exchange = self._exchange
@@ -60,15 +61,23 @@ class _Relay:
         assert exchange.route
         self._route = route = exchange.route
         exchange.call.body = b""
-        if type(answer) is not Response:
-            await self._relay([answer], unwrapped=True)  # an agent that does not stream gives its one answer as JSON
-        else:
-            # 1.0 promises a subscriber the task first, and the 0.3 Python SDK sends only what comes later.
-            subscribed = exchange.operation is SUBSCRIBE
-            self._needs_snapshot = subscribed and route.dialect.is_03 and not exchange.call.dialect.is_03
-            try:
+        try:
+            if type(answer) is Response:
+                # 1.0 promises a subscriber the task first, and the 0.3 Python SDK sends only what comes later.
+                subscribed = exchange.operation is SUBSCRIBE
+                self._needs_snapshot = subscribed and route.dialect.is_03 and not exchange.call.dialect.is_03
                 await self._pump(answer)
-            finally:
+            else:
+                await self._translate([answer])  # an agent that does not stream gives its one answer as JSON
+                answer = None
+                await self._flush()
+        except _STREAM_FAULTS as fault:
+            error = self._as_call_error(fault)
+            await self._flush()  # the events before a bad one still reach the caller
+            if error:
+                raise error from None
+        finally:
+            if type(answer) is Response:
                 answer.close()
         if not self.course.started:
             raise self._interrupted("ended its stream with no event")
@@ -78,91 +87,73 @@ class _Relay:
     async def _pump(self, response: Response) -> None:
         limits, lease, course = self._route.agent.limits, self._exchange.lease, self.course
         parser = EventParser(limits.max_body_bytes)
-        try:
-            if self._needs_snapshot and not response.unread_bytes:
-                await self._snapshot_if_silent(response)
-            while True:
-                lease.release(keep=parser.pending_bytes + response.unread_bytes)
-                chunk = await response.read(_LAST_WORDS_SECONDS if course.over else limits.stream_idle_seconds)
-                if not chunk:
-                    break
-                events = parser.feed(chunk)
-                del chunk
-                if events:
-                    await self._relay(loads_each(events, limits))
-                del events
+        if self._needs_snapshot and not response.unread_bytes:
+            await self._snapshot_if_silent(response)
+        while True:
+            lease.release(keep=parser.pending_bytes + response.unread_bytes)
+            if not await response.readable(_LAST_WORDS_SECONDS if course.over else limits.stream_idle_seconds):
+                break
+            await self._relay(parser.feed(response.take()))
+        if parser.pending_bytes:
             # Some agents close without the blank line that ends an event. If it is whole, it counts.
-            with suppress(InvalidJson):
-                rest = list(loads_each(parser.feed(b"\n\n"), limits))
-                return await self._relay(rest)
-            if not course.over:
-                raise self._interrupted("closed its stream in the middle of an event")
-        except EventTooLarge:
-            hint = "Have the agent send smaller chunks, or raise limits.max_body_bytes."
-            raise sending.invalid_response(
-                self._route, f"sent an event of over {limits.max_body_bytes} bytes", hint
-            ) from None
-        except EgressError as error:
-            if course.over:
-                return None
-            if error.fault is Fault.TIMEOUT:
-                hint = " If it may be silent for longer, raise limits.stream_idle_seconds."
-                raise self._interrupted(f"was silent for {limits.stream_idle_seconds:g} s", hint) from error
-            raise self._interrupted(f"{error} in the middle of its stream") from error
+            try:
+                await self._relay(parser.feed(b"\n\n"))
+            except InvalidJson:
+                raise EgressError(Fault.CLOSED, "closed the connection") from None
+
+    async def _relay(self, events: list[bytes]) -> None:
+        """The events go the ordinary way in growing batches, between which runs of repeats are taken off."""
+        limits, unwrap, operation = self._route.agent.limits, self._route.dialect.unwrap, self._exchange.operation
+        if self._exchange.lease.held_bytes > HEAVY_BYTES and max(map(len, events), default=0) > HEAVY_BYTES:
+            await self._exchange.lease.budget.take_turn()
+        done, batch, repeats = 0, _FIRST_BATCH, self._repeats
+        while (start := repeats.translate(events, done, self._frames)) < len(events):
+            batch = _FIRST_BATCH if start > done else batch
+            done, batch = min(start + batch, len(events)), min(batch * 2, _LARGEST_BATCH)
+            await self._translate(unwrap(document, operation) for document in loads_each(events[start:done], limits))
+            if not self.course.may_end:
+                repeats.learn(events[done - 1], self._read_alone, self._write_alone)
+        events.clear()  # a slow caller can keep us waiting below
+        await self._flush()
+
+    async def _translate(self, results: Iterable[Any]) -> None:
+        exchange, dialect = self._exchange, self._route.dialect
+        read, admit, write = dialect.read_result, self.course.admit, exchange.call.dialect.schema.write
+        notes = Notes(dialect.schema, exchange.dropped, exchange.lease.held_bytes)
+        for wire in results:
+            event = read("Event", wire, notes)
+            if self._needs_snapshot:
+                self._needs_snapshot = False
+                if "task" not in event:
+                    await self._add_snapshot()
+            if notes.files:
+                await evening.fit_files(exchange, self._resolver, notes)
+            for admitted in admit(event):
+                self._frames.append(dumps(write("Event", admitted, notes), notes.source_bytes))
+
+    def _read_alone(self, data: bytes) -> Json | None:
+        """An event that needs nothing but its schemas: no field set aside, no file to re-encode."""
+        dialect, notes = self._route.dialect, Notes(None, {})
+        with suppress(*_STREAM_FAULTS):
+            wire = dialect.unwrap(loads(data, self._route.agent.limits), self._exchange.operation)
+            event: Json = dialect.read_result("Event", wire, notes)
+            return None if notes.kept or notes.files else event
         return None
+
+    def _write_alone(self, event: Json) -> bytes:
+        return dumps(self._exchange.call.dialect.schema.write("Event", event, Notes(None, {})), 0)
 
     async def _snapshot_if_silent(self, response: Response) -> None:
         await asyncio.sleep(_SNAPSHOT_WAIT_SECONDS)
         if not response.unread_bytes and response.connection:
+            self._needs_snapshot = False
             await self._add_snapshot()
             await self._flush()
 
     async def _add_snapshot(self) -> None:
-        self._needs_snapshot = False
         with suppress(CallError):
-            task, notes = await sending.ask(self._exchange, GET, {"id": self._exchange.task_id})
-            if notes.files:
-                await evening.fit_files(self._exchange, self._resolver, notes)
-            self._add({"task": task}, notes)
-
-    async def _relay(self, documents: Iterable[Any], unwrapped: bool = False) -> None:
-        """The events before a bad one still reach the caller."""
-        try:
-            await self._translate(documents, unwrapped)
-        except CallError:
-            await self._flush()
-            raise
-        if isinstance(documents, list):
-            documents.clear()  # a slow caller can keep us waiting here
-        await self._flush()
-
-    async def _translate(self, documents: Iterable[Any], unwrapped: bool) -> None:
-        exchange, route = self._exchange, self._route
-        dialect, operation = route.dialect, exchange.operation
-        notes = Notes(dialect.schema, exchange.dropped)
-        try:
-            for document in documents:
-                wire = document if unwrapped else dialect.unwrap(document, operation)
-                event = dialect.read_result("Event", wire, notes)
-                if self._needs_snapshot and "task" not in event:
-                    await self._add_snapshot()
-                self._needs_snapshot = False
-                if notes.files:
-                    await evening.fit_files(exchange, self._resolver, notes)
-                self._add(event, notes)
-        except AgentError as error:
-            raise sending.scrubbed(route, error) from None
-        except Malformed as error:
-            raise sending.malformed_answer(route, error) from error
-        except InvalidJson as error:
-            raise sending.invalid_response(route, f"sent an event that {error}") from error
-        except NotA2A as error:
-            raise sending.invalid_response(route, f"sent an event with {error}") from error
-
-    def _add(self, event: Json, notes: Notes) -> None:
-        write = self._exchange.call.dialect.schema.write
-        for admitted in self.course.admit(event):
-            self._frames.append(dumps(write("Event", admitted, notes)))
+            task = await sending.ask_for_wire(self._exchange, GET, {"id": self._exchange.task_id})
+            await self._translate([task])
 
     async def _flush(self) -> None:
         if frames := self._frames:
@@ -171,6 +162,28 @@ class _Relay:
             data = b"".join((before, (after + before).join(frames), after))
             frames.clear()
             await self._emit(data, count)
+
+    def _as_call_error(self, fault: Exception) -> CallError | None:
+        route = self._route
+        limits = route.agent.limits
+        match fault:
+            case AgentError():
+                return sending.scrubbed(route, fault)
+            case CallError():
+                return fault
+            case Malformed():
+                return sending.malformed_answer(route, fault)
+            case EventTooLarge():
+                hint = "Have the agent send smaller chunks, or raise limits.max_body_bytes."
+                return sending.invalid_response(route, f"sent an event of over {limits.max_body_bytes} bytes", hint)
+            case EgressError() if self.course.over:
+                return None
+            case EgressError(fault=Fault.TIMEOUT):
+                advice = " If it may be silent for longer, raise limits.stream_idle_seconds."
+                return self._interrupted(f"was silent for {limits.stream_idle_seconds:g} s", advice)
+            case EgressError():
+                return self._interrupted(f"{fault} in the middle of its stream")
+        return sending.invalid_response(route, f"sent an event {'with' if type(fault) is NotA2A else 'that'} {fault}")
 
     def _interrupted(self, happened: str, advice: str = "") -> GatewayError:
         url = self._route.interface.written

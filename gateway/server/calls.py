@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gateway.egress.budget import Lease
+from gateway.egress.budget import HEAVY_BYTES, LARGE_BYTES, Lease
 from gateway.protocol import quirks
 from gateway.protocol.calls import SDK_PREFIX, Call
 from gateway.protocol.dialects import REST_03
@@ -16,13 +16,13 @@ from gateway.relay import plain, streamed
 from gateway.relay.exchange import Exchange
 from gateway.server.bodies import read_body
 from gateway.server.door import ANONYMOUS, Caller
-from gateway.server.replies import DROPPED_HEADER, dropped_names, error_reply
+from gateway.server.replies import error_reply, reply_headers
 from gateway.server.state import Gateway, Setup
 from gateway.server.streams import EventWriter
+from gateway.server.wire import Written
 from gateway.telemetry.metrics import NONE, OTHER
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
-_WRITE_AT_ONCE_BYTES = 1 << 16
 
 
 class CallHandler:
@@ -32,6 +32,7 @@ class CallHandler:
     _caller = ANONYMOUS
     _writer: EventWriter | None = None
     _read = False
+    _replying = False
 
     def __init__(self, gateway: Gateway, request: web.BaseRequest, path: str, query: str) -> None:
         self._gateway, self._request, self._started = gateway, request, time.perf_counter()
@@ -47,6 +48,8 @@ class CallHandler:
             outcome = error.reason.value if isinstance(error, GatewayError) else "agent_error"
             self._log_failure(error)
             if outcome == Reason.CALLER_DISCONNECTED:
+                if transport := self._request.transport:
+                    transport.abort()
                 raise asyncio.CancelledError from None
             # Its frames hold bodies, and would live until the collector runs.
             raised.__traceback__ = raised.__context__ = raised.__cause__ = None
@@ -69,6 +72,8 @@ class CallHandler:
             call.body = await read_body(request, exchange.lease, limits.max_body_bytes, limits.caller_timeout_seconds)
             if call.dialect is REST_03:
                 exchange.caller_doubles_bytes = self._doubles_bytes(caller)
+            if len(call.body) > HEAVY_BYTES:
+                await gateway.budget.take_turn()
             exchange.decode()
             operation = exchange.operation
             if operation.streams:
@@ -78,36 +83,33 @@ class CallHandler:
             elif operation is EXTENDED_CARD:
                 exchange.agent_url = f"{setup.door.base_url(request)}/agents/{agent.address.segment}"
             body = await plain.answer(exchange, setup.resolver)
-            headers = [("Content-Type", call.dialect.content_type), *self._reply_headers()]
-            response = web.Response(body=body, headers=headers)
-            if len(body) > _WRITE_AT_ONCE_BYTES:
-                # Written here, so that it counts as held for as long as the caller takes to read it.
-                call.body, response.body = b"", bytes(memoryview(body))
-                del body
-                await self._write(response)
+            response = Written(request, gateway.draining)
+            if len(body) > LARGE_BYTES:
+                await self._write_large(response, body)
+            else:
+                self._replying = True
+                await response.whole(call.dialect.content_type, reply_headers(exchange), body)
             return response
         finally:
             gateway.leave(task, agent)
 
     async def _stream(self, setup: Setup) -> web.StreamResponse:
-        self._writer = writer = EventWriter(self._request, self._exchange, self._gateway.metrics)
+        self._writer = writer = EventWriter(self._gateway, self._request, self._exchange)
         try:
             await streamed.stream(self._exchange, setup.resolver, writer.emit)
         finally:
             writer.close()
         assert writer.response is not None
+        writer.response.end()
         return writer.response
 
-    async def _write(self, response: web.Response) -> None:
-        try:
-            async with asyncio.timeout(self._exchange.agent.limits.call_timeout_seconds):
-                await response.prepare(self._request)
-                await response.write_eof()
-        except (TimeoutError, asyncio.CancelledError):
-            if self._request.transport:
-                self._request.transport.abort()
-            raise ConnectionAbortedError from None
-        response.body = None
+    async def _write_large(self, response: Written, body: bytes) -> None:
+        """It counts as held for as long as the caller takes to read it, so that has a deadline."""
+        exchange, self._replying = self._exchange, True
+        exchange.call.body = b""
+        exchange.lease.release(keep=min(len(body), exchange.lease.held_bytes))
+        async with asyncio.timeout(exchange.agent.limits.call_timeout_seconds):
+            await response.whole(exchange.call.dialect.content_type, reply_headers(exchange), body)
 
     def _doubles_bytes(self, caller: Caller) -> bool:
         if caller.rest03_bytes:
@@ -115,20 +117,17 @@ class CallHandler:
         from_card = self._exchange.call.path.startswith(SDK_PREFIX)
         return from_card and quirks.is_python_sdk(self._request.headers.get("User-Agent", ""))
 
-    def _reply_headers(self) -> list[tuple[str, str]]:
-        exchange = self._exchange
-        dropped = [(DROPPED_HEADER, dropped_names(exchange.dropped))] if exchange.dropped and exchange.route else []
-        return [*exchange.reply_headers, *dropped]
-
     def _as_call_error(self, raised: BaseException) -> CallError:
         if isinstance(raised, CallError):
             return raised
         seconds = time.perf_counter() - self._started
-        if isinstance(raised, asyncio.CancelledError) and self._gateway.out_of_time:
+        if isinstance(raised, MemoryError) and not self._replying:
+            return self._gateway.budget.exhausted()
+        if isinstance(raised, asyncio.CancelledError) and self._gateway.out_of_time and not self._replying:
             reason = Reason.STREAM_INTERRUPTED if self._writer else Reason.AGENT_TIMEOUT
             detail = f"The gateway is shutting down, and ended this call after {seconds:.0f} s."
             return GatewayError(reason, detail, "The task may still be running: get it, or subscribe to it.")
-        if isinstance(raised, asyncio.CancelledError | ConnectionError):
+        if self._replying or isinstance(raised, asyncio.CancelledError | ConnectionError):
             hint = (
                 "If a proxy in front of the gateway cuts idle connections, raise its timeout, "
                 "or use a stream or a non-blocking send."
@@ -140,14 +139,13 @@ class CallHandler:
         exchange, call = self._exchange, self._exchange.call
         exchange.let_go()
         if self._writer and (response := self._writer.response) is not None:
-            with suppress(ConnectionError):
-                await response.write(call.dialect.encode_error_event(error, call.id))
+            response.end(call.dialect.encode_error_event(error, call.id))
             return response
         if not self._read:
             await self._recognise(error)
         call.body = b""
         streams = bool(call.operation and call.operation.streams)
-        return error_reply(error, call.dialect, call.id, streams, self._reply_headers())
+        return error_reply(error, call.dialect, call.id, streams, reply_headers(exchange))
 
     async def _recognise(self, error: CallError) -> None:
         """Read a request that was refused unread, to answer it with its own id and in its own dialect."""
@@ -157,6 +155,8 @@ class CallHandler:
             exchange.call.body = await read_body(
                 self._request, exchange.lease, max_bytes, limits.caller_timeout_seconds
             )
+            if len(exchange.call.body) > HEAVY_BYTES:
+                await self._gateway.budget.take_turn()
             exchange.call.decode(limits, {})
 
     def _log_failure(self, error: CallError) -> None:

@@ -47,7 +47,9 @@ def _rewritten(resolution: Resolution, url: str) -> tuple[bytes, str]:
     if not resolution.served or resolution.served[0] != url:
         route = first_route(resolution)
         card = rewrite_card(resolution.document(), url, route.supplied if route.trusted else ())
-        body = bytes(memoryview(dumps(card)))  # without orjson's spare room, since it is kept
+        body = bytes(
+            memoryview(dumps(card, len(resolution.card.body)))
+        )  # without orjson's spare room, since it is kept
         resolution.served = url, body, f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
     return resolution.served[1:]
 

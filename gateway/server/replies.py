@@ -10,9 +10,11 @@ from gateway.protocol.bindings.dialect import JSON, Dialect
 from gateway.protocol.dialects import REST_10
 from gateway.protocol.errors import REASON_HEADER, CallError, GatewayError, Reason
 from gateway.protocol.jsontext import dumps
+from gateway.relay.exchange import Exchange
 from gateway.server.door import KEY_HEADER
 
 DROPPED_HEADER = "A2A-Gateway-Dropped"
+SERVER = ("Server", "a2a-gateway")  # in place of aiohttp's, which gives away versions
 _MAX_DROPPED_NAMES = 32
 
 
@@ -30,7 +32,7 @@ def error_reply(
 ) -> web.Response:
     """Outside a call there is no dialect, and the error takes the form of HTTP+JSON 1.0."""
     status, content_type, body = (dialect or REST_10).encode_error(error, call_id, streams)
-    fields, phrase = [("Content-Type", content_type if dialect else JSON), *headers], None
+    fields, phrase = [("Content-Type", content_type if dialect else JSON), SERVER, *headers], None
     if isinstance(error, GatewayError):
         fields.append((REASON_HEADER, error.reason.value))
         if error.retry_after:
@@ -40,6 +42,12 @@ def error_reply(
         if status != 200:
             phrase = error.reason.value  # of a failed card fetch, SDKs show only the status line
     return web.Response(body=body, status=status, reason=phrase, headers=fields)
+
+
+def reply_headers(exchange: Exchange) -> Iterable[tuple[str, str]]:
+    if exchange.dropped and exchange.route:
+        return [*exchange.reply_headers, (DROPPED_HEADER, dropped_names(exchange.dropped))]
+    return exchange.reply_headers
 
 
 def dropped_names(names: Iterable[str]) -> str:

@@ -10,7 +10,8 @@ from gateway.protocol.text import quoted
 from gateway.server import inspection
 from gateway.server.calls import CallHandler
 from gateway.server.cards import serve_card
-from gateway.server.replies import error_reply
+from gateway.server.pages import PAGES
+from gateway.server.replies import SERVER, error_reply
 from gateway.server.state import Gateway
 from gateway.telemetry.metrics import OTHER
 
@@ -24,6 +25,7 @@ _PAGES: Pages = {
     **_HEALTH,
     ("GET", "/metrics"): inspection.metrics,
     ("GET", "/agents"): inspection.agents,
+    **PAGES,
 }
 
 
@@ -68,7 +70,7 @@ class Router:
 
     async def _guarded(self, handling: Awaitable[web.Response]) -> web.Response:
         try:
-            return await handling
+            response = await handling
         except GatewayError as error:
             self._gateway.report(error, OTHER)
             asks = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
@@ -77,3 +79,5 @@ class Router:
             raise
         except Exception as error:
             return error_reply(self._gateway.bug(error))
+        response.headers.update([SERVER])
+        return response

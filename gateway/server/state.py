@@ -54,6 +54,7 @@ class Gateway:
         self.calls: set[asyncio.Task[Any] | None] = set()
         self._calls_by_agent: dict[str, int] = {}
         self._worker = ThreadPoolExecutor(1, "background")
+        self.open_streams = 0
         self.draining = False
         self.out_of_time = False
         """The time to drain is over, and the calls that remain are being ended."""
@@ -61,6 +62,7 @@ class Gateway:
         self.tracer = tracer_from_environment(self.log)
         loop = asyncio.get_running_loop()
         self.metrics.active_calls.set_function(lambda: len(self.calls))
+        self.metrics.active_streams.set_function(lambda: self.open_streams)
         self.metrics.buffered_bytes.set_function(lambda: self.budget.used_bytes)
         self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
 

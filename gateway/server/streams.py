@@ -7,57 +7,56 @@ from aiohttp import web
 
 from gateway.egress.alarm import Alarm
 from gateway.relay.exchange import Exchange
-from gateway.server.replies import DROPPED_HEADER, dropped_names
-from gateway.telemetry.metrics import Metrics
+from gateway.server.replies import DROPPED_HEADER, dropped_names, reply_headers
+from gateway.server.state import Gateway
+from gateway.server.wire import Written
 
-_HEADERS = (
-    ("Content-Type", "text/event-stream; charset=utf-8"),
-    ("Cache-Control", "no-cache, no-store, no-transform"),
-    ("X-Accel-Buffering", "no"),
-)
+_CONTENT_TYPE = "text/event-stream; charset=utf-8"
+_UNBUFFERED = (("Cache-Control", "no-cache, no-store, no-transform"), ("X-Accel-Buffering", "no"))
 _MAX_REPORTED = 64
 
 
 class EventWriter:
     """The headers wait for the first event, so that an early error can have its own status, but not for ever."""
 
-    __slots__ = ("_alarm", "_exchange", "_metrics", "_pinging", "_reported", "_request", "response")
+    __slots__ = ("_alarm", "_exchange", "_gateway", "_pinging", "_reported", "_request", "response")
 
-    def __init__(self, request: web.BaseRequest, exchange: Exchange, metrics: Metrics) -> None:
-        self._request, self._exchange, self._metrics = request, exchange, metrics
-        self.response: web.StreamResponse | None = None
+    def __init__(self, gateway: Gateway, request: web.BaseRequest, exchange: Exchange) -> None:
+        self._gateway, self._request, self._exchange = gateway, request, exchange
+        self.response: Written | None = None
         self._reported = 0
         self._pinging: asyncio.Task[None] | None = None
         self._alarm = Alarm(self._on_silence)
         self._alarm.set(exchange.agent.limits.keepalive_seconds)
-        metrics.active_streams.inc()
+        gateway.open_streams += 1
 
     async def emit(self, frames: bytes, events: int) -> None:
         self._alarm.clear()
-        dropped = self._exchange.dropped
+        exchange = self._exchange
         if self.response is None:
-            headers = [*_HEADERS, *self._exchange.reply_headers]
-            if dropped:
-                headers.append((DROPPED_HEADER, dropped_names(dropped)))
-            self.response = web.StreamResponse(headers=headers)
-            self._reported = len(dropped)
-            await self.response.prepare(self._request)
-        elif len(dropped) > self._reported:
-            names = list(dropped)
-            if self._reported < _MAX_REPORTED:
-                frames = f": {DROPPED_HEADER}: {dropped_names(names[self._reported :])}\n\n".encode() + frames
-            for name in names[_MAX_REPORTED:]:  # an endless stream could bring new names for ever
-                self._metrics.dropped_fields.labels(dropped.pop(name)).inc()
-            self._reported = len(dropped)
-        await self.response.write(frames)
-        self._metrics.stream_events.inc(events)
-        self._alarm.set(self._exchange.agent.limits.keepalive_seconds)
+            self.response, self._reported = Written(self._request, self._gateway.draining), len(exchange.dropped)
+            await self.response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *reply_headers(exchange)), frames)
+        elif len(exchange.dropped) > self._reported:
+            await self.response.more(self._dropped_comment() + frames)
+        else:
+            await self.response.more(frames)
+        self._gateway.metrics.stream_events.inc(events)
+        self._alarm.set(exchange.agent.limits.keepalive_seconds)
 
     def close(self) -> None:
         self._alarm.close()
-        self._metrics.active_streams.dec()
+        self._gateway.open_streams -= 1
         if self._pinging:
             self._pinging.cancel()
+
+    def _dropped_comment(self) -> bytes:
+        """The header has gone, so fields that are lost later are named in a comment."""
+        dropped = self._exchange.dropped
+        names = list(dropped)
+        for name in names[_MAX_REPORTED:]:  # an endless stream could bring new names for ever
+            self._gateway.metrics.dropped_fields.labels(dropped.pop(name)).inc()
+        new, self._reported = names[self._reported : _MAX_REPORTED], len(dropped)
+        return f": {DROPPED_HEADER}: {dropped_names(new)}\n\n".encode() if new else b""
 
     def _on_silence(self) -> None:
         self._pinging = asyncio.create_task(self._ping())

@@ -80,15 +80,17 @@ class Dialect(ABC):
 
     # Toward the caller
 
-    def read_params(self, operation: Operation, wire: Any, dropped: dict[str, str]) -> tuple[Json, Notes]:
-        notes = Notes(self.schema, dropped, True)
+    def read_params(
+        self, operation: Operation, wire: Any, dropped: dict[str, str], size: int = 0
+    ) -> tuple[Json, Notes]:
+        notes = Notes(self.schema, dropped, size, True)
         try:
             return self.schema.codecs[operation.params].read(wire, notes), notes
         except Malformed as error:
             raise invalid_params(error, self) from error
 
     @abstractmethod
-    def encode_result(self, wire: Any, call_id: Any) -> bytes: ...
+    def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes: ...
 
     @abstractmethod
     def event_frame(self, call_id: Any) -> tuple[bytes, bytes]:

@@ -22,7 +22,7 @@ class JsonRpc(Dialect):
         }
         if operation is EXTENDED_CARD and self.is_03 and not request["params"]:
             del request["params"]
-        return Outgoing("POST", "", "", dumps(request))
+        return Outgoing("POST", "", "", dumps(request, notes.source_bytes))
 
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
         if type(document) is dict:
@@ -38,11 +38,11 @@ class JsonRpc(Dialect):
                 raise AgentError(code, message if type(message) is str else "", error.get("data"), status)
         raise NotA2A("no body" if document is None else "JSON that is no JSON-RPC response")
 
-    def encode_result(self, wire: Any, call_id: Any) -> bytes:
-        return dumps({"jsonrpc": "2.0", "id": call_id, "result": wire})
+    def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes:
+        return dumps({"jsonrpc": "2.0", "id": call_id, "result": wire}, source_bytes)
 
     def event_frame(self, call_id: Any) -> tuple[bytes, bytes]:
-        return b'data: {"jsonrpc":"2.0","id":%b,"result":' % dumps(call_id), b"}\n\n"
+        return b'data: {"jsonrpc":"2.0","id":%b,"result":' % dumps(call_id, 0), b"}\n\n"
 
     def encode_error(self, error: CallError, call_id: Any = None, streams: bool = False) -> Reply:
         described: Json = {"code": int(error.code), "message": error.message}

@@ -52,7 +52,7 @@ class Rest(Dialect):
             path = f"/{_segment(tenant)}{path}"
         wire = self.schema.write(operation.params, params, notes)
         if verb == "POST" and operation is not SUBSCRIBE:
-            return Outgoing(verb, path, "", dumps(wire))
+            return Outgoing(verb, path, "", dumps(wire, notes.source_bytes))
         query = {}
         for key, value in wire.items():
             if type(value) in (dict, list):
@@ -84,8 +84,8 @@ class Rest(Dialect):
             raise NotA2A("JSON that is no A2A error")
         raise AgentError(code, message if type(message) is str else "", data or None, status)
 
-    def encode_result(self, wire: Any, call_id: Any) -> bytes:
-        return dumps({} if wire is None else wire)
+    def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes:
+        return dumps({} if wire is None else wire, source_bytes)
 
     def event_frame(self, call_id: Any) -> tuple[bytes, bytes]:
         return b"data: ", b"\n\n"

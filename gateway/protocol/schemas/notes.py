@@ -20,10 +20,12 @@ class Kept(NamedTuple):
 
 
 class Notes:
-    __slots__ = ("dropped", "files", "kept", "schema", "strict")
+    __slots__ = ("dropped", "files", "kept", "schema", "source_bytes", "strict")
 
-    def __init__(self, schema: object, dropped: dict[str, str], strict: bool = False) -> None:
+    def __init__(self, schema: object, dropped: dict[str, str], source_bytes: int = 0, strict: bool = False) -> None:
         self.schema = schema
+        self.source_bytes = source_bytes
+        """A bound on the text that the payload was read from."""
         self.strict = strict
         """Requests are held to their schema. An answer is paid for already, so only what is unusable fails it."""
         self.dropped = dropped

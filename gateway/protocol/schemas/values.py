@@ -11,6 +11,8 @@ from gateway.protocol.schemas.notes import Notes
 
 Convert = Callable[[Any, Notes], Any]
 
+MAX_ID_LENGTH = 4096
+
 
 class Codec(NamedTuple):
     """`read` gives the canonical value or raises Malformed. `write` is absent where the wire form is canonical."""
@@ -56,6 +58,8 @@ def _read_id(value: Any, notes: Notes) -> str:
         raise Malformed("must be a string")
     if value in (".", "..") and notes.strict:
         raise Malformed('cannot be "." or ".."')
+    if len(value) > MAX_ID_LENGTH and notes.strict:
+        raise Malformed(f"is longer than {MAX_ID_LENGTH} characters")
     return value
 
 
