@@ -59,7 +59,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.instance }} refused its new configuration"
-            description: It runs on the last good settings and would not start again. The log names the fault.
+            description: It runs on the last good settings and may not start again. The log names the fault.
         - alert: A2AGatewayRateLimitStoreDown
           expr: a2a_gateway_rate_limit_store_up == 0
           for: 2m
