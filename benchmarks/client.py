@@ -47,8 +47,8 @@ class Connection(socket.socket):
             self.close()
             raise
 
-    def ask(self, request, *, streams=False, leave_open=False):
-        """The answer, which must have status 200. `leave_open` returns at a stream's first event."""
+    def ask(self, request, *, status=200, streams=False, leave_open=False):
+        """The answer, which must have that status. `leave_open` returns at a stream's first event."""
         answer = Answer()
         parser = httptools.HttpResponseParser(answer)
         start = time.perf_counter()
@@ -63,7 +63,7 @@ class Connection(socket.socket):
             has_event = streams and (b"}\n\n" in answer.body or b"}\r\n\r\n" in answer.body)
             if not answer.seconds and (has_event or answer.complete):
                 answer.seconds = elapsed
-        if answer.status != 200:
+        if answer.status != status:
             raise BenchmarkError(f"{request.splitlines()[0].decode()} answered {answer}")
         return answer
 

@@ -105,13 +105,15 @@ def timer(lab, server, work=SEND):
 
 def added_latency(lab, start, work):
     server = start(lab)
-    timers = timer(lab, server, work), timer(lab, lab.agent, work)
+    through, direct = timer(lab, server, work), timer(lab, lab.agent, work)
 
-    def sample():
-        through, direct = (statistics.median(seconds() for _ in range(1000)) for seconds in timers)
-        return through - direct
+    def median(seconds):
+        deadline, taken = time.perf_counter() + lab.seconds / 2, [seconds()]
+        while time.perf_counter() < deadline:
+            taken.append(seconds())
+        return statistics.median(taken)
 
-    return Meter(server.name, "µs", sample)
+    return Meter(server.name, "µs", lambda: median(through) - median(direct))
 
 
 def idle_memory(lab):
@@ -197,8 +199,8 @@ def scrape(server, agents):
             pair = caller, DIALECTS[(n + 2) % 4]  # a0 is the agent of the plain call
             answer = connection.ask(request(server, work, pair, f"a{n}"))
             require(work.answers(caller), documents(answer.body), "an answer")
-            if caller.binding == "jsonrpc":
-                require_bytes(MISS, connection.ask(request(server, work, pair, f"missing{n}")))
+            status = 200 if caller.binding == "jsonrpc" else 502
+            require_bytes(MISS, connection.ask(request(server, work, pair, f"missing{n}"), status=status))
     resolved = [sample for sample in metric(server, "requests_total") if sample.labels["outcome"] == "ok"]
     for samples in (resolved, metric(server, "resolution_misses_total")):
         require(agents, len({sample.labels["agent"] for sample in samples} - {"other"}), "the number of agent labels")

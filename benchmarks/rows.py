@@ -1,7 +1,7 @@
 """The table of targets: what is measured, against what, and the bound."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -51,6 +51,8 @@ guarded = partial(cpu, start=guarded_gateway, label="guarded")
 spread = partial(cpu, start=gateway, label="spread", agents=5000)
 long_history = partial(cpu, start=gateway, work=HISTORY_1000, label="1,000 messages")
 short_history = partial(cpu, start=gateway, work=HISTORY_100, label="100 messages")
+# With 32 streams in flight, LiteLLM would take many seconds to finish each round.
+litellm_stream = beside_litellm(replace(BURST, connections=8))
 call_latency = beside_nginx(added_latency, work=SEND)
 event_latency = beside_nginx(added_latency, unbuffered_nginx, work=SHORT_STREAM)
 resolve = partial(command_time, verb="resolve", expected=meters.require_route)
@@ -67,9 +69,7 @@ ROWS = [
     Row("file", "A 5 MB file", 7, *beside_nginx(cpu, work=FILE)),
     Row("history", "A task with 1,000 history messages, against a tenth", LINEAR, long_history, short_history),
     Row("stream", "A stream, per event", 10, *beside_nginx(cpu, unbuffered_nginx, work=BURST)),
-    Row(
-        "litellm/stream", "A stream: events per CPU second, against LiteLLM", 20, *beside_litellm(BURST), at_least=True
-    ),
+    Row("litellm/stream", "A stream: events per CPU second, against LiteLLM", 20, *litellm_stream, at_least=True),
     Row("call-latency", "Latency added to a call", 6, *call_latency),
     Row("event-latency", "Latency added to a stream's first event", 6, *event_latency),
     Row("agents", "Calls spread over 5,000 cached agents", 1.3, spread, plain),
