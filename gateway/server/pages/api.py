@@ -1,0 +1,106 @@
+"""/api/validate. The validator itself is imported on first use, since most gateways never grade a card."""
+
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from gateway.config.settings import Limits
+from gateway.discovery.agents import Directory
+from gateway.egress.budget import Lease
+from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
+from gateway.protocol.jsontext import InvalidJson, JsonTooLarge, dumps, loads
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import quoted
+from gateway.server.bodies import read_body
+from gateway.server.door import ANONYMOUS, KEY_HEADER, Caller
+from gateway.server.inspection import admit_reader
+from gateway.server.replies import json_reply
+from gateway.server.state import Gateway
+
+_USAGE = 'Send GET /api/validate?url=example.com, or POST {"card": {...}}.'
+_SWITCHES = {"1": True, "true": True, "0": False, "false": False}
+
+
+async def validate(gateway: Gateway, request: web.BaseRequest) -> web.Response:
+    caller = _caller(gateway, request)
+    strict, with_probe = _switch(request, "strict", False), _switch(request, "endpoint", True)
+    target = request.query.get("url", "").strip()
+    report = await _grade_posted(gateway, request, target) if request.method == "POST" else target
+    if not report:
+        raise invalid_request(Code.INVALID_PARAMS, "The request has neither url nor card.", _USAGE)
+    if isinstance(report, str):
+        report = await _grade_target(gateway, request, caller, report, with_probe)
+    return json_reply(report, 422 if strict and not report["ok"] else 200)
+
+
+def _caller(gateway: Gateway, request: web.BaseRequest) -> Caller:
+    """No key is needed, but one that is sent must be right."""
+    headers = request.headers
+    if headers.get(KEY_HEADER) or headers.get("Authorization", "").lower().startswith("basic "):
+        return admit_reader(gateway, request)
+    gateway.setup.door.check_origin(headers)
+    return ANONYMOUS
+
+
+def _switch(request: web.BaseRequest, name: str, default: bool) -> bool:
+    """A mistyped `strict` must not let a CI job pass."""
+    if (given := request.query.get(name)) is None:
+        return default
+    if given.lower() not in _SWITCHES:
+        raise invalid_request(Code.INVALID_PARAMS, f"{name} is {quoted(given)}.", "It takes 0 or 1.", field=name)
+    return _SWITCHES[given.lower()]
+
+
+async def _grade_posted(gateway: Gateway, request: web.BaseRequest, target: str) -> Json | str:
+    limits = gateway.setup.settings.limits
+    with Lease(gateway.budget) as lease:
+        max_bytes = 2 * limits.max_card_bytes + 1024  # a card that is sent as a string has its quotes escaped
+        body = await read_body(request, lease, max_bytes, limits.caller_timeout_seconds, "max_card_bytes")
+        return await gateway.in_background(_report_or_target, body, target, limits)
+
+
+def _report_or_target(body: bytes, target: str, limits: Limits) -> Json | str:
+    from gateway.validator.report import grade_text
+
+    try:
+        posted: Any = loads(body or b"{}", limits.model_copy(update={"max_json_depth": limits.max_json_depth + 1}))
+    except JsonTooLarge as error:
+        raise GatewayError(Reason.TOO_LARGE, f"The body {error}.", "Make the card smaller.") from None
+    except InvalidJson as error:
+        raise invalid_request(Code.PARSE_ERROR, f"The body {error}.", _USAGE) from None
+    card, url = (posted.get("card"), posted.get("url") or target) if type(posted) is dict else (None, target)
+    if card is None:
+        if type(url) is not str or (url != target and len(posted) > 1):
+            # A 0.3 card has a url too, and pasting one must not cause a request to it.
+            raise invalid_request(Code.INVALID_PARAMS, 'The body has no "card", and is not a url alone.', _USAGE)
+        return url.strip()
+    if url:
+        raise invalid_request(Code.INVALID_PARAMS, "The request has both url and card.", _USAGE)
+    if type(card) is str:
+        return grade_text(card.encode(errors="surrogatepass"), "The text", limits)
+    return grade_text(dumps(card), "The document", limits, lines=False)
+
+
+async def _grade_target(
+    gateway: Gateway, request: web.BaseRequest, caller: Caller, target: str, with_probe: bool
+) -> Json:
+    from gateway.validator.live import agent_for, grade_live
+    from gateway.validator.report import no_card
+
+    settings, door, directory, _ = gateway.setup
+    if door.keys_in_use and caller is ANONYMOUS:
+        # A stranger meets a gateway that has no names, no overrides and no internal hosts.
+        directory = Directory(settings.model_copy(update={"agents": {}, "internal": ()}), gateway.client)
+    try:
+        agent = agent_for(directory, target)
+    except GatewayError as miss:
+        return no_card(miss)
+    if "://" in target:
+        caller = replace(caller, names=())  # a name in a scope is not a host of that name
+        if ".." in unquote(agent.address.path):
+            raise invalid_request(Code.INVALID_PARAMS, 'The path of url holds "..".', "Write it out.", field="url")
+    await gateway.admit(caller, agent)
+    await gateway.limiter.spend(settings.limits.validations, "validate", door.client_ip(request), "limits.validations")
+    return await grade_live(agent, with_probe=with_probe, run=gateway.in_background)

@@ -1,0 +1,188 @@
+"""The ways of finding faults. Each yields every place that has its fault; `rules` gives them codes and remedies."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from gateway.protocol.cards.reading import CARD_PATH, LEGACY_CARD_PATH, field, items, text
+from gateway.protocol.cards.security import read_requirements, read_scheme
+from gateway.protocol.errors import Reason
+from gateway.protocol.text import quoted
+from gateway.protocol.versions import major_minor
+from gateway.validator.places import Finding, Path, field_name
+from gateway.validator.shapes import absent_fields, is_blank, kind_of
+from gateway.validator.subject import Entry, Outcome, Served, Subject
+
+Check = Callable[[Subject], Iterable[Finding]]
+
+SLOW_SECONDS = 2
+STANDARD_BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON"}
+
+
+def _lack(value: Any) -> str:
+    return "is missing" if value is None else "is empty"
+
+
+def no_text(name: str) -> Check:
+    def check(subject: Subject) -> Iterator[Finding]:
+        if not text(subject.card, name):
+            value = field(subject.card, name)
+            yield Finding((name,), _lack(value) if is_blank(value) else f"is {kind_of(value)}, but must be a string")
+
+    return check
+
+
+def blank(name: str) -> Check:
+    return lambda subject: [Finding((name,), _lack(value))] if is_blank(value := field(subject.card, name)) else []
+
+
+def blank_in_skills(name: str) -> Check:
+    def check(subject: Subject) -> Iterator[Finding]:
+        for index, skill in subject.skills:
+            if is_blank(value := field(skill, name)):
+                yield Finding(("skills", index, name), _lack(value))
+
+    return check
+
+
+def required_fields(subject: Subject) -> Iterator[Finding]:
+    """Those of the objects inside a card that have no rule of their own."""
+    for path in absent_fields(subject.card, but=("description", "tags")):
+        if len(path) > 1 and field(subject.card, str(path[0])):
+            yield Finding(path, "is missing")
+
+
+def duplicate_skill_ids(subject: Subject) -> Iterator[Finding]:
+    first: dict[str, int] = {}
+    for index, skill in subject.skills:
+        if (name := text(skill, "id")) and first.setdefault(name, index) != index:
+            yield Finding(("skills", index, "id"), f"is {quoted(name)}, and so is skills[{first[name]}].id")
+
+
+def undefined_schemes(subject: Subject) -> Iterator[Finding]:
+    declared = field(subject.card, "securitySchemes")
+    holders: list[tuple[Path, Any]] = [((), subject.card)]
+    holders += [(("skills", index), skill) for index, skill in subject.skills if skill]
+    for path, holder in holders:
+        key = "securityRequirements" if items(holder, "securityRequirements") else "security"
+        for index, entry in enumerate(items(holder, key)):
+            for name in (name for requirement in read_requirements({key: [entry]}) for name in requirement):
+                if declared and type(declared) is not dict:
+                    problem = f"is {kind_of(declared)}, not an object, so the required {quoted(name)} is not declared"
+                    yield Finding(("securitySchemes",), problem)
+                elif name not in (declared or ()):
+                    yield Finding((*path, key, index), f"requires {quoted(name)}, which is not in securitySchemes")
+
+
+def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
+    declared = field(subject.card, "securitySchemes")
+    for name, wire in declared.items() if type(declared) is dict else ():
+        if not read_scheme(wire):
+            kind = text(wire, "type")
+            problem = f"has the type {quoted(kind)}, which is unknown or lacks a field that it needs"
+            yield Finding(("securitySchemes", name), problem if kind else "is no scheme that A2A defines")
+
+
+def _missed(entry: Entry) -> Finding:
+    """The gateway's own words for an entry that it cannot use, at the field to blame."""
+    assert entry.miss
+    blamed = {Reason.UNSUPPORTED_BINDING: entry.binding_path, Reason.UNSUPPORTED_VERSION: entry.version_path}
+    problem = entry.miss.detail.partition(", ")[2]
+    return Finding(blamed.get(entry.miss.reason, entry.url_path), problem)
+
+
+def no_endpoint(subject: Subject) -> Iterator[Finding]:
+    if subject.miss and subject.miss.reason is Reason.NO_ENDPOINT:
+        path: Path = ("supportedInterfaces",) if field(subject.card, "supportedInterfaces") is not None else ("url",)
+        problem = subject.miss.detail.replace(" at  ", " ", 1)
+        yield Finding(subject.entries[0].url_path if subject.entries else path, problem)
+
+
+def nothing_usable(reason: Reason) -> Check:
+    def check(subject: Subject) -> Iterator[Finding]:
+        if subject.miss and subject.miss.reason is reason:
+            yield from (_missed(entry) for entry in subject.entries if entry.miss and entry.miss.reason is reason)
+
+    return check
+
+
+def unusable_interfaces(subject: Subject) -> Iterator[Finding]:
+    # A2A lets a card add bindings of its own.
+    excused = (Reason.UNSUPPORTED_BINDING, subject.miss and subject.miss.reason)
+    return (_missed(entry) for entry in subject.entries if entry.miss and entry.miss.reason not in excused)
+
+
+def plain_http(subject: Subject) -> Iterator[Finding]:
+    for entry in subject.entries:
+        if entry.interface and entry.interface.url.scheme == "http":
+            yield Finding(entry.url_path, f"is {entry.interface.written}, which is plain http")
+
+
+def relative_urls(subject: Subject) -> Iterator[Finding]:
+    for entry in subject.entries:
+        if entry.interface and entry.declared.url.lstrip().startswith("/"):
+            yield Finding(entry.url_path, f"is relative; the gateway reads it as {entry.interface.written}")
+
+
+def misspelled_bindings(subject: Subject) -> Iterator[Finding]:
+    for entry in subject.entries:
+        written, known = entry.declared.binding, entry.declared.known_binding
+        if known and written != STANDARD_BINDINGS[known]:
+            yield Finding(entry.binding_path, f'is {quoted(written)}, which A2A spells "{STANDARD_BINDINGS[known]}"')
+
+
+def _stated_versions(subject: Subject) -> list[tuple[Path, Any]]:
+    listed = items(subject.card, "supportedInterfaces")
+    holders: list[tuple[Path, Any]] = [(("supportedInterfaces", index), each) for index, each in enumerate(listed)]
+    holders = [(path, holder) for path, holder in holders if type(holder) is dict] or [((), subject.card)]
+    return [((*path, "protocolVersion"), field(holder, "protocolVersion")) for path, holder in holders]
+
+
+def no_protocol_version(subject: Subject) -> Iterator[Finding]:
+    return (Finding(path, _lack(stated)) for path, stated in _stated_versions(subject) if is_blank(stated))
+
+
+def unclear_protocol_version(subject: Subject) -> Iterator[Finding]:
+    for path, stated in _stated_versions(subject):
+        if type(stated) is str and stated.strip() and not major_minor(stated):
+            yield Finding(path, f"is {quoted(stated)}, which is no version number")
+        elif len(path) == 1 and major_minor(stated) and any(not entry.declared.certain for entry in subject.entries):
+            yield Finding(path, f"is {quoted(stated)}, but the card has the shape of 0.3, with no supportedInterfaces")
+
+
+def probed(outcome: Outcome) -> Check:
+    def check(subject: Subject) -> Iterator[Finding]:
+        for interface, found, said in subject.probes:
+            # Plain http is one fault, also where it is the reason for being blocked.
+            if found == outcome and not (found == "blocked" and interface.url.scheme == "http"):
+                path = subject.path_of(interface)
+                yield Finding(path, f"The endpoint {interface.written} ({field_name(path)}) {said.rstrip('.')}.")
+
+    return check
+
+
+def _when_served(problem: Callable[[Served], object]) -> Check:
+    """From a function that gives a sentence, or something false."""
+    return lambda subject: [Finding((), str(said))] if subject.served and (said := problem(subject.served)) else []
+
+
+def _redirects(served: Served) -> str:
+    return f"{served.hops[0]} redirects to {', and that to '.join(map(str, served.hops[1:]))}."
+
+
+one_redirect = _when_served(lambda served: len(served.hops) == 2 and _redirects(served))
+several_redirects = _when_served(lambda served: len(served.hops) > 2 and _redirects(served))
+legacy_path = _when_served(
+    lambda served: served.only_at_legacy_path and f"The card is at {LEGACY_CARD_PATH}, but not at {CARD_PATH}."
+)
+not_served_as_json = _when_served(
+    lambda served: (
+        not (served.media_type == "application/json" or served.media_type.endswith("+json"))
+        and f"The card is served {f'as {quoted(served.media_type)}' if served.media_type else 'with no Content-Type'}."
+    )
+)
+slow = _when_served(
+    lambda served: served.seconds > SLOW_SECONDS and f"The card took {served.seconds:.1f} s, over {SLOW_SECONDS} s."
+)
+no_cors = _when_served(
+    lambda served: not served.readable_by_browsers and "Clients that run in a browser cannot read the card."
+)

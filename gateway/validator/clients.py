@@ -1,0 +1,53 @@
+"""Which generations of clients could use a card as it is, with no gateway."""
+
+from itertools import islice
+
+from gateway.protocol.cards.reading import field
+from gateway.protocol.schemas import Json
+from gateway.protocol.versions import spoken_as
+from gateway.validator.checks import STANDARD_BINDINGS
+from gateway.validator.places import Path, field_name
+from gateway.validator.shapes import absent_fields, wrong_types
+from gateway.validator.subject import Entry, Subject
+
+_MAX_FIELDS = 8
+
+
+def direct_use(subject: Subject) -> Json:
+    card, entries = subject.card, subject.entries
+    wrong = [finding.path for finding in islice(wrong_types(card), _MAX_FIELDS)]
+    # Clients of 0.3 insist on every required field. Those of 1.0 read proto-JSON, where absent means empty.
+    absent = list(islice((path for path in absent_fields(card) if path[0] != "supportedInterfaces"), _MAX_FIELDS))
+    old = [entry for entry in entries if not entry.is_in_10_shape] if field(card, "url") is not None else []
+    new = [entry for entry in entries if entry.is_in_10_shape]
+    return {
+        "0.3": _verdict(subject, "0.3", old, "url", absent, [p for p in wrong if p[0] != "supportedInterfaces"]),
+        "1.0": _verdict(subject, "1.0", new, "supportedInterfaces", [], wrong),
+    }
+
+
+def _verdict(
+    subject: Subject, version: str, entries: list[Entry], home: str, absent: list[Path], wrong: list[Path]
+) -> Json:
+    obstacles = [_obstacle(subject, entry, version) for entry in entries]
+    if not entries:
+        absent = [(home,), *absent]
+    elif all(obstacles):
+        wrong = [obstacles[0], *wrong]
+    missing, invalid = (list(dict.fromkeys(map(field_name, paths))) for paths in (absent, wrong))
+    needs = [f"{what} {', '.join(names)}" for what, names in (("needs", missing), ("cannot use", invalid)) if names]
+    message = f"A {version} client {' and '.join(needs) or 'can use this card directly'}."
+    return {"usable": not needs, "missing": missing, "invalid": invalid, "message": message}
+
+
+def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:
+    """The field that keeps a client of that version from an interface; empty if none does."""
+    declared = entry.declared
+    if declared.binding not in (*STANDARD_BINDINGS.values(), "GRPC"):
+        return entry.binding_path
+    if spoken_as(declared.version) != version or (version == "1.0" and not declared.certain):
+        return entry.version_path
+    if not entry.is_grpc and (not entry.interface or declared.url.lstrip().startswith("/")):
+        return entry.url_path
+    failed = [probe.interface for probe in subject.probes if probe.outcome in ("not_a2a", "other_version")]
+    return entry.url_path if entry.interface in failed else ()

@@ -1,0 +1,158 @@
+"""The live checks: the gateway's own fetch, choice and probe, with no cache and no configured credentials."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from gateway.discovery.agents import Agent, Directory
+from gateway.discovery.explain import first_route
+from gateway.discovery.fetch import Answer, CardFetch, FetchedCard
+from gateway.discovery.probe import probe
+from gateway.discovery.resolution import Resolution, resolve_card
+from gateway.discovery.routes import Route
+from gateway.discovery.steps import Steps
+from gateway.egress.errors import EgressError
+from gateway.protocol.cards.reading import LEGACY_CARD_PATH, parse_object
+from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.errors import GatewayError, Stage
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import printable
+from gateway.validator.report import grade, no_card
+from gateway.validator.subject import Outcome, Probed, Served, Subject
+
+# Many servers send CORS headers only to a request that has an Origin.
+_ORIGIN = "https://validator.example"
+# The grade is about the card, so settings that overrule a card do not count.
+_CARD_ALONE = {"endpoint": None, "dialect": None, "use_card_origin": False}
+
+Runner = Callable[..., Awaitable[Json]]
+
+
+def agent_for(directory: Directory, target: str, *, private: bool = False) -> Agent:
+    """The agent at a domain or URL, or behind a configured name, without any secret. Raises `invalid_address`."""
+    agent = directory.typed(target, private=private, with_secrets=False)
+    update: dict[str, Any] = dict(_CARD_ALONE)
+    if "://" not in target and (named := directory.configured.get(agent.name)):
+        urls = {"url": named.settings.url, "card_url": named.settings.card_url}
+        # A query may hold a key just as well as the part before the @.
+        update |= {name: url._replace(userinfo="", query="") for name, url in urls.items() if url}
+        update["card_file"] = named.settings.card_file
+        agent.policy = agent.policy.granting(*urls.values())
+    agent.settings = agent.settings.model_copy(update=update)
+    return agent
+
+
+async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
+    """`run(function, *arguments)` does the grading. Raises only when the gateway itself is overloaded."""
+    steps = Steps()
+    route: Json | GatewayError
+    probes: list[Probed] = []
+    card, answers = await _fetch(agent, steps)
+    if isinstance(card, GatewayError):
+        # What the gateway does not take for a card is still graded field by field, if it is an object.
+        route, answer = card, _best_object(answers, agent)
+        if answer is None:
+            return no_card(card) | {"fetched": None, "probe": None, "steps": steps}
+        card = FetchedCard(answer.body or b"", str(answer.hops[-1]), answer.hops[-1])
+    else:
+        answer = answers[-1] if answers else None
+        try:
+            resolution = resolve_card(agent, card, steps)
+        except GatewayError as miss:
+            route = miss.again()
+        else:
+            probes = await _probe_routes(resolution) if with_probe else []
+            route = _route_taken(resolution, probes)
+    served = _served(answer, answers) if answer else None
+    report = await run(
+        lambda: grade(Subject(parse_object(card.body, "", agent.limits), card.url, served, probes), route)
+    )
+    outcomes = [{"endpoint": each.interface.written, "outcome": each.outcome} for each in probes]
+    return report | {"fetched": _fetched(answer) if answer else None, "probe": outcomes or None, "steps": steps}
+
+
+async def _fetch(
+    agent: Agent, steps: Steps, as_browser: bool = True
+) -> tuple[FetchedCard | GatewayError, list[Answer]]:
+    fetch = CardFetch(agent, steps, extra_headers=f"Origin: {_ORIGIN}\r\n".encode() * as_browser)
+    try:
+        return await fetch.run(), fetch.answers
+    except GatewayError as miss:
+        if miss.reason.stage is Stage.DOOR:
+            raise
+        if as_browser and any(answer.response.status == 403 for answer in fetch.answers):
+            return await _fetch(agent, steps, as_browser=False)  # some servers refuse a foreign Origin outright
+        return miss.again(), fetch.answers
+
+
+def _best_object(answers: list[Answer], agent: Agent) -> Answer | None:
+    sizes = {}
+    for index, answer in enumerate(answers):
+        if 200 <= answer.response.status < 300:
+            with suppress(GatewayError):
+                sizes[index] = len(parse_object(answer.body or b"", "", agent.limits))
+    return answers[max(sizes, key=sizes.__getitem__)] if sizes else None
+
+
+def _served(answer: Answer, answers: list[Answer]) -> Served:
+    response = answer.response
+    return Served(
+        answer.hops,
+        response.media_type,
+        answer.seconds,
+        readable_by_browsers=response.header(b"access-control-allow-origin") in ("*", _ORIGIN),
+        only_at_legacy_path=answer is not answers[0] and answer.hops[0].path.endswith(LEGACY_CARD_PATH),
+    )
+
+
+def _fetched(answer: Answer) -> Json:
+    return {
+        "url": str(answer.hops[-1]),
+        "content_type": printable(answer.response.media_type, 100),
+        "bytes": len(answer.body or b""),
+        "ms": round(answer.seconds * 1000, 1),
+    }
+
+
+async def _probe_routes(resolution: Resolution) -> list[Probed]:
+    """Probe the routes that calls would take: one, or one for each version."""
+    probes = []
+    for route in [route for route in resolution.routes if route in resolution.by_version.values()]:
+        interface, own, steps = route.interface, route.dialect.version, Steps()
+        try:
+            await route.agent.directory.client.dialer.allowed(route.pool.origin)
+        except EgressError as error:
+            probes.append(Probed(interface, "not_a2a", str(error)))
+        except GatewayError as error:
+            probes.append(Probed(interface, "blocked", f"may not be called: {error.detail} {error.hint}".strip()))
+        else:
+            versions = sorted(VERSIONS, key=lambda version: interface.certain and version != own)
+            found = await probe(route, versions, steps)
+            resolution.correct(route, found)
+            resolution.steps.extend(steps)
+            probes.append(Probed(interface, *_outcome(route, found, [step["result"] for step in steps])))
+    return probes
+
+
+def _outcome(declared: Route, found: Route, results: list[str]) -> tuple[Outcome, str]:
+    if found.speaks_a2a:
+        if declared.interface.certain and found.dialect is not declared.dialect:
+            return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}"
+        return "a2a", ""
+    answers = "; ".join(results)
+    if any(re.match(r"\S+ 40[13]\b", result) for result in results):
+        return "needs_credentials", ""
+    if any(result.endswith("leaves it open") for result in results):
+        return "open", f"gave no clear answer when asked for a task that cannot exist ({answers})"
+    return "not_a2a", f"did not answer in A2A when asked for a task that cannot exist ({answers})"
+
+
+def _route_taken(resolution: Resolution, probes: list[Probed]) -> Json:
+    route = first_route(resolution)
+    interface = route.interface
+    if route.speaks_a2a is False:
+        return {"reason": "endpoint_not_a2a", "message": route.not_a2a("fails the probe in both versions").detail}
+    if blocked := next((each for each in probes if each.interface == interface and each.outcome == "blocked"), None):
+        return {"reason": "blocked", "message": f"The endpoint {interface.written} {blocked.said}"}
+    return {"endpoint": interface.written, "dialect": route.dialect.name, "certain": interface.certain}

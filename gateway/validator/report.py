@@ -1,0 +1,115 @@
+"""From a card to its issues, its grade and the rest of the report. No I/O."""
+
+from collections.abc import Iterator
+from json import JSONDecodeError
+
+from gateway.config.settings import AgentLimits
+from gateway.protocol.cards.interfaces import usable_interfaces
+from gateway.protocol.cards.reading import card_too_large, parse_object, require_card, text
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import printable
+from gateway.validator.clients import direct_use
+from gateway.validator.places import Finding, Path, as_written, field_name, json_path, line_finder
+from gateway.validator.rules import RULES, Level, Rule
+from gateway.validator.subject import Subject
+
+PENALTIES: dict[Level, int] = {"error": 25, "warning": 6, "tip": 1}
+BEST_WITH_AN_ERROR = 49
+GRADES = {"A": 90, "B": 75, "C": 60, "D": 40, "F": 0}
+_MORE_PLACES_NAMED = 3
+
+
+def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = True) -> Json:
+    """The report on a card that was handed over. `where` is the subject of a sentence about it."""
+    try:
+        if len(body) > limits.max_card_bytes:
+            raise card_too_large(where, limits.max_card_bytes)
+        card = parse_object(body, where, limits)
+    except GatewayError as miss:
+        return no_card(miss)
+    route: Json | GatewayError
+    try:
+        interface = usable_interfaces(require_card(card, where), "hand", None)[0]
+        route = {"endpoint": interface.written, "dialect": interface.dialect.name, "certain": interface.certain}
+    except GatewayError as miss:
+        route = miss.again()
+    return grade(Subject(card), route, body if lines else None)
+
+
+def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = None) -> Json:
+    """`route` is what the gateway made of the card. With `body`, issues have line numbers."""
+    found = list(_faults(subject))
+    if isinstance(route, GatewayError):
+        # A card that the gateway refuses must not pass, but mostly a rule has already named the cause.
+        unexplained = route.reason is Reason.CARD_INVALID and not any(rule.level == "error" for rule, _, _ in found)
+        if unexplained or route.reason is Reason.SIGNATURE_INVALID:
+            found.insert(0, (RULES[route.reason], [Finding((), route.detail)], 1))
+        route = _missed(route)
+    line_of = line_finder(body) if body else None
+    issues = []
+    for rule, findings, count in found:
+        path, *others = (as_written(subject.card, finding.path) for finding in findings)
+        problem = findings[0].problem
+        problem = problem if problem.endswith(".") else f"{field_name(path)} {problem}."
+        issue = _issue(rule, path, problem + _other_places(path, others, count), count)
+        issues.append(issue | {"line": line_of(path)} if line_of else issue)
+    name = printable(text(subject.card, "name"), 120) or None
+    return _scored(issues) | {"name": name, "route": route, "clients": direct_use(subject)}
+
+
+def no_card(miss: GatewayError) -> Json:
+    """The report when there is no JSON object to grade."""
+    rule, position = RULES[miss.reason], {}
+    if isinstance(cause := miss.__cause__ and miss.__cause__.__cause__, JSONDecodeError):
+        position = {"line": cause.lineno, "column": cause.colno}
+    if miss.reason is Reason.BLOCKED:
+        rule = rule._replace(remedy=f"{rule.remedy} {miss.hint}".strip())
+    elif miss.hint.startswith(("Mend the JSON", "Serve the card there as JSON")):
+        rule = rule._replace(remedy=miss.hint)
+    issue = _issue(rule, (), miss.detail, 1) | position
+    return _scored([issue], score=0) | {"name": None, "route": _missed(miss), "clients": None}
+
+
+def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
+    """Each rule that is broken, with its first few places and their number."""
+    charged: set[Path] = set()
+    for rule in RULES.values():
+        first, count, taken = [], 0, set()
+        for finding in rule.check(subject) if rule.check else ():
+            if rule.level == "error" or finding.path not in charged:
+                count += 1
+                if count <= 1 + _MORE_PLACES_NAMED:
+                    first.append(finding)
+                if rule.level == "error" or count <= 1000:  # bounds the memory that a huge card takes
+                    taken.add(finding.path)
+        # An error about an interface's url also covers the interface's being no object at all.
+        covers = rule.level == "error" or rule.code == "interface_unusable"
+        charged.update(path[:end] for path in taken if path for end in range(1 if covers else len(path), len(path) + 1))
+        if first:
+            yield rule, first, count
+
+
+def _other_places(path: Path, others: list[Path], count: int) -> str:
+    if count == 1:
+        return ""
+    names = [field_name(other) for other in dict.fromkeys(others) if other != path]
+    more = ", ..." if count > 1 + len(others) else ""
+    return f" This is the first of {count} places" + (f" (also {', '.join(names)}{more})." if names else ".")
+
+
+def _issue(rule: Rule, path: Path, problem: str, count: int) -> Json:
+    issue = {"level": rule.level, "code": rule.code, "path": json_path(path), "message": f"{problem} {rule.remedy}"}
+    return issue | {"problem": problem, "remedy": rule.remedy, "count": count}
+
+
+def _missed(miss: GatewayError) -> Json:
+    return {"reason": miss.reason.value, "message": miss.detail.replace("ard at hand", "ard", 1)}
+
+
+def _scored(issues: list[Json], score: int = 100) -> Json:
+    counts = {level: sum(issue["level"] == level for issue in issues) for level in PENALTIES}
+    score = max(0, score - sum(PENALTIES[level] * count for level, count in counts.items()))
+    score = min(score, BEST_WITH_AN_ERROR) if counts["error"] else score
+    letter = next(letter for letter, least in GRADES.items() if score >= least)
+    return {"ok": not counts["error"], "score": score, "grade": letter, "counts": counts, "issues": issues}

@@ -1,0 +1,111 @@
+"""What the rules look at: a card, what the gateway makes of its interfaces, and what the live checks saw."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from gateway.protocol.cards.interfaces import Declared, Interface, declared_interfaces, interface_of, usable_interfaces
+from gateway.protocol.cards.reading import items
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.schemas import Json
+from gateway.protocol.urls import Url
+from gateway.validator.places import Path
+
+_BINDING_FIELDS = {"supportedInterfaces": "protocolBinding", "additionalInterfaces": "transport"}
+
+Outcome = Literal["a2a", "other_version", "needs_credentials", "open", "not_a2a", "blocked"]
+
+
+class Served(NamedTuple):
+    """How a card came over HTTP."""
+
+    hops: Sequence[Url]
+    media_type: str
+    seconds: float
+    readable_by_browsers: bool
+    only_at_legacy_path: bool
+
+
+class Probed(NamedTuple):
+    interface: Interface
+    outcome: Outcome
+    said: str
+
+
+class Entry(NamedTuple):
+    """An address in the card, with the interface that it gives or the reason why it gives none."""
+
+    declared: Declared
+    interface: Interface | None
+    miss: GatewayError | None
+
+    @property
+    def holder(self) -> Path:
+        """The object that holds its `url`: the card itself, or an item of a list."""
+        name, _, index = self.declared.place.removesuffix("].url").partition("[")
+        return (name, int(index)) if index else ()
+
+    @property
+    def url_path(self) -> Path:
+        return (*self.holder, "url")
+
+    @property
+    def binding_path(self) -> Path:
+        return (*self.holder, _BINDING_FIELDS[str(self.holder[0])] if self.holder else "preferredTransport")
+
+    @property
+    def version_path(self) -> Path:
+        return (*self.holder, "protocolVersion") if self.is_in_10_shape else ("protocolVersion",)
+
+    @property
+    def is_in_10_shape(self) -> bool:
+        return self.holder[:1] == ("supportedInterfaces",)
+
+    @property
+    def is_grpc(self) -> bool:
+        lacks_binding = self.miss is not None and self.miss.reason is Reason.UNSUPPORTED_BINDING
+        return lacks_binding and self.declared.binding.lower() == "grpc"
+
+
+@dataclass
+class Subject:
+    card: Json
+    url: Url | None = None
+    """Where the card was found."""
+    served: Served | None = None
+    probes: Sequence[Probed] = ()
+
+    @cached_property
+    def skills(self) -> list[tuple[int, Json]]:
+        return [(index, skill) for index, skill in enumerate(items(self.card, "skills")) if type(skill) is dict]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [self._entry(declared) for declared in declared_interfaces(self.card)]
+
+    @cached_property
+    def miss(self) -> GatewayError | None:
+        """Why the card gives nothing to call, if that is its fault. gRPC alone is valid A2A."""
+        if not any(entry.interface for entry in self.entries):
+            try:
+                usable_interfaces(self.card, "", self.url)
+            except GatewayError as miss:
+                if miss.reason is not Reason.UNSUPPORTED_BINDING or not any(entry.is_grpc for entry in self.entries):
+                    return miss.again()
+        return None
+
+    def path_of(self, interface: Interface) -> Path:
+        """Where the card gives the URL of an interface."""
+        same = [entry for entry in self.entries if entry.interface and entry.interface.url == interface.url]
+        return min(same, key=lambda entry: entry.interface != interface).url_path if same else ()
+
+    def _entry(self, declared: Declared) -> Entry:
+        origin = self.url
+        if origin and re.match(r"\s*http:", str(declared.url), re.I):
+            origin = origin._replace(scheme="http")  # plain http has a rule of its own, wherever the card was found
+        try:
+            return Entry(declared, interface_of(declared, "", origin), None)
+        except GatewayError as miss:
+            return Entry(declared, None, miss.again())
