@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gateway.protocol.schemas import Json
-from gateway.protocol.states import SETTLED, TERMINAL, UNSPECIFIED
+from gateway.protocol.states import RUNNING, SETTLED, TERMINAL, UNSPECIFIED
 from gateway.relay.evening import trim_history
 
 _MAX_ARTIFACTS = 1000
@@ -55,7 +55,7 @@ class Course:
         else:
             if started and self._for_03:
                 event = self._as_status(event["message"])
-            self.may_end, self.over = True, self.over or not started
+            self.may_end, self.over = self.state not in RUNNING, self.over or not started
         if not self._ids and update:
             self._ids = {key: update[key] for key in ("taskId", "contextId") if key in update}
         return (event,)
