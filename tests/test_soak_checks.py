@@ -177,6 +177,13 @@ def test_doctored_ledgers_fail(check, doctor):
     assert list(check(run))
 
 
+def test_an_agent_frozen_just_after_a_hang_up_may_notice_it_late():
+    run = sound_run()
+    change_note("left", "abandoned", time=23)(run)
+    run.faults.append(Fault("rest-10", "freeze", 17.001, 23))
+    assert list(checks.hang_ups_pass_on(run)) == []
+
+
 def test_a_run_that_tried_too_little_fails():
     problems = list(checks.run_was_thorough(sound_run()))
     assert "it lacked a good call from rest-0.3 to jsonrpc-10" in problems

@@ -5,6 +5,7 @@ Exits with 1 when a check fails, and also when the descriptor limit allows fewer
 
 import argparse
 import asyncio
+import contextlib
 import gc
 import itertools
 import resource
@@ -78,10 +79,21 @@ def flood_body(call, values, first, size):
     return body(first + "x" * max(size - len(body(first)), 1))
 
 
-async def flood(caller, name):
-    """Send one flood, with plain calls beside it, to agents that are slow to read."""
+async def dam(agents, calls, seconds):
+    """Stop the agents, so that bodies pile up in the gateway however fast it is, until a call is turned away."""
+    for agent in agents:
+        agent.signal(signal.SIGSTOP)
+    with contextlib.suppress(Stuck):  # the flood's own checks will say what is wrong
+        await until("a refusal", lambda: any(call.outcome for call in calls), seconds)
+    await asyncio.sleep(2)
+    for agent in agents:
+        agent.signal(signal.SIGCONT)
+
+
+async def flood(stage, caller, name):
+    """Send one flood, and beside it plain calls to an agent that has no part in it."""
     count, values, first, size, answer_size = FLOODS[name]
-    plan = Plan(pause=3, padding=answer_size, echo=False)
+    plan = Plan(padding=answer_size, echo=False)
     # The calls of a dialect share an id and so a body, which keeps this process small.
     models = {dialect: new_call(dialect, "", "send", plan) for dialect in DIALECTS}
     bodies = {dialect: flood_body(call, values, first, size) for dialect, call in models.items()}
@@ -89,20 +101,23 @@ async def flood(caller, name):
         replace(models[dialect], agent=agent, owners=set(), chunks=[])
         for dialect, agent in sorted(PAIRS * (count // len(PAIRS)), key=lambda pair: pair[1])
     ]
-    wave = asyncio.gather(*(caller.make(call, body=bodies[call.dialect]) for call in calls))
+    stall = dam(stage.agents.values(), calls, 0 if answer_size else 60)
+    wave = asyncio.gather(stall, *(caller.make(call, body=bodies[call.dialect]) for call in calls))
     beside = []
     while not wave.done():
-        beside += await plain_calls(caller, 4)
+        beside += await plain_calls(caller, 4, [(dialect, stage.bystander.name) for dialect in DIALECTS])
         await asyncio.sleep(0.1)
+    await wave
     problems = list(unexpected(calls + beside, ("ok", "overloaded")))
     outcomes = {call.outcome for call in calls}
     # Answers can be passed on as fast as they come, so there may be no need to refuse any.
     if "overloaded" not in outcomes and not answer_size:
         problems.append("no call was refused as overloaded")
     # The flood may be refused whole, but what the limits allow must get through when it comes alone.
-    alone = replace(models["jsonrpc-0.3"], agent="rest-10", plan=replace(plan, pause=0), owners=set(), chunks=[])
+    alone = replace(models["jsonrpc-0.3"], agent="rest-10", owners=set(), chunks=[])
     await caller.make(alone, body=bodies[alone.dialect])
-    problems += (f"afterwards, {problem}" for problem in unexpected([alone, *await plain_calls(caller, len(PAIRS))]))
+    afterwards = [alone, *await plain_calls(caller, len(PAIRS))]
+    problems += (f"afterwards, {problem}" for problem in unexpected(afterwards))
     return report(f"flood of {name}: {tally(calls)}; plain calls beside it: {tally(beside)}", problems)
 
 
@@ -130,7 +145,7 @@ async def hold_streams(stage, count):
         calls = await plain_calls(caller, 50 * len(PAIRS))
         verdicts.append(report(f"plain calls beside the streams: {tally(calls)}", unexpected(calls)))
         for name in FLOODS:
-            verdicts.append(await flood(caller, name))
+            verdicts.append(await flood(stage, caller, name))
             peaks = [gateway.memory_bytes(field) / MIB for field in ("VmHWM", "VmPeak")]
             print("      peak so far: RSS {:.0f} MiB, address space {:.0f} MiB".format(*peaks), flush=True)
         for agent in stage.agents.values():

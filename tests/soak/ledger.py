@@ -106,8 +106,10 @@ class Run:
 
     def disturbed(self, call, grace):
         """Whether the call met a fault of its agent, or came within `grace` seconds after one."""
+        # A call that was hung up on lives on at the far end until the news gets there.
+        ended = call.ended + (grace if call.outcome == "hung_up" else 0)
         return any(
-            fault.agent == call.agent and fault.started <= call.ended and call.started <= fault.ended + grace
+            fault.agent == call.agent and fault.started <= ended and call.started <= fault.ended + grace
             for fault in self.faults
         )
 

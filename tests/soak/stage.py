@@ -163,7 +163,7 @@ class Stage:
         self.hosts = [*self.agents.values(), self.bystander]
 
     def settings(self, **each):
-        return {"agents": {name: {"url": agent.url, **each} for name, agent in self.agents.items()}}
+        return {"agents": {agent.name: {"url": agent.url, **each} for agent in self.hosts}}
 
     def notes(self):
         return [note for agent in self.hosts for note in agent.notes()]
