@@ -1,5 +1,6 @@
 """All that is known about one call while it lasts."""
 
+import time
 from collections.abc import Sequence
 
 from gateway.discovery.agents import Agent
@@ -12,6 +13,7 @@ from gateway.protocol.calls import Call
 from gateway.protocol.errors import Malformed
 from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import Json, Notes
+from gateway.telemetry.metrics import OTHER
 
 
 class Exchange:
@@ -22,7 +24,11 @@ class Exchange:
     """The agent's URL at this gateway."""
 
     # Most calls leave these as they are.
+    agent_name = OTHER
+    caller_name = ""
     route: Route | None = None
+    answered = False
+    """A stream has said all that the caller waits for."""
     resolve_seconds = 0.0
     caller_doubles_bytes = False
     shares_identity = False
@@ -44,6 +50,7 @@ class Exchange:
 
     def __init__(self, call: Call, headers: Sequence[tuple[bytes, bytes]], lease: Lease) -> None:
         self.call, self.headers, self.lease = call, headers, lease
+        self.started = time.perf_counter()
         self.dropped: dict[str, str] = {}
 
     def decode(self) -> tuple[Json, Notes]:

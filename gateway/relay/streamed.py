@@ -162,6 +162,7 @@ class _Relay:
             data = b"".join((before, (after + before).join(frames), after))
             frames.clear()
             await self._emit(data, count)
+            self._exchange.answered = self.course.may_end
 
     def _as_call_error(self, fault: Exception) -> CallError | None:
         route = self._route

@@ -27,14 +27,14 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, segment: str) -
         name = agent.name
         await gateway.admit(caller, agent)
         resolution = await setup.resolver.resolve(agent)
-        body, etag = _rewritten(resolution, f"{setup.door.base_url(request)}/agents/{agent.address.segment}")
+        body, etag = _rewritten(resolution, setup.door.agent_url(request, agent.address))
         outcome = "ok"
     except GatewayError as error:
         outcome = error.reason.value
         gateway.report(error, name, operation="card")
         return error_reply(error)
     finally:
-        gateway.metrics.count_request(name, "card", NONE, NONE, outcome, time.perf_counter() - started)
+        gateway.metrics.count_request((name, "card", NONE, NONE, outcome), time.perf_counter() - started)
     max_age = max(0, int(resolution.expires_at - gateway.clock()))
     headers = {"ETag": etag, "Cache-Control": f"private, max-age={max_age}"}
     held = request.headers.get("If-None-Match", "")

@@ -112,6 +112,9 @@ class Door:
         reaching = sum(caller.may_reach(address) for caller in self._callers.values())
         return self._settings.allow_anonymous or reaching > 1
 
+    def agent_url(self, request: web.BaseRequest, address: Address) -> str:
+        return f"{self.base_url(request)}/agents/{address.segment}"
+
     def base_url(self, request: web.BaseRequest) -> str:
         """This gateway's address, as the caller knows it."""
         if public := self._settings.public_url:

@@ -45,7 +45,7 @@ class Gateway:
     def __init__(
         self, settings: Settings, *, lookup: Lookup | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.clock = clock
+        self.clock, self.loop = clock, asyncio.get_running_loop()
         self.log, self.metrics = Log(settings.log_format), Metrics()
         self.budget = Budget(settings.limits.max_buffered_bytes)
         self.client = Client(self.budget, lookup)
@@ -60,11 +60,10 @@ class Gateway:
         """The time to drain is over, and the calls that remain are being ended."""
         self.configure(settings)
         self.tracer = tracer_from_environment(self.log)
-        loop = asyncio.get_running_loop()
         self.metrics.active_calls.set_function(lambda: len(self.calls))
         self.metrics.active_streams.set_function(lambda: self.open_streams)
         self.metrics.buffered_bytes.set_function(lambda: self.budget.used_bytes)
-        self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks(loop)))
+        self.metrics.tasks.set_function(lambda: len(asyncio.all_tasks(self.loop)))
 
     def configure(self, settings: Settings) -> None:
         """Raises ConfigError, and then nothing has changed."""
@@ -77,6 +76,7 @@ class Gateway:
             raise ConfigError("rate_limit_store: its port or one of its options is not valid") from None
         resolver = Resolver(directory, self.metrics, self.log, self.clock)
         self.setup = Setup(settings, Door(settings, self.client.via), directory, resolver)
+        self.logs_calls = settings.log_calls
         self.budget.max_bytes = settings.limits.max_buffered_bytes
         self.metrics.configured_agents = directory.configured.keys()
 

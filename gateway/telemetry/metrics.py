@@ -19,6 +19,7 @@ from prometheus_client.registry import Collector
 from gateway import __version__
 
 AGENT_LABEL_SLOTS = 200
+REQUEST_LABELS = ("agent", "operation", "caller_dialect", "agent_dialect", "outcome")
 OTHER = "other"
 NONE = "none"
 _PREFIX = "a2a_gateway_"
@@ -46,9 +47,7 @@ class Metrics:
         self.cache_lookups = {result: lookups.labels(result) for result in ("hit", "stale", "negative", "miss")}
         self._fetches = counter("card_fetches_total", "Fetches of a card.", "outcome")
         self._fetch_seconds = histogram("card_fetch_duration_seconds", "Time of a fetch.", "outcome", _FETCH_BUCKETS)
-        self._requests = counter(
-            "requests_total", "Requests for agents.", "agent", "operation", "caller_dialect", "agent_dialect", "outcome"
-        )
+        self._requests = counter("requests_total", "Requests for agents.", *REQUEST_LABELS)
         self._seconds = histogram("request_duration_seconds", "Time of a request.", "operation", _CALL_BUCKETS)
         self.active_streams = gauge("active_streams", "Open streams.")
         self.active_calls = gauge("active_calls", "Calls in progress, streams included.")
@@ -70,12 +69,11 @@ class Metrics:
         self._missed: set[str] = set()
         self._series: dict[tuple[str, ...], tuple[Callable[[], None], Callable[[float], None]]] = {}
 
-    def count_request(
-        self, agent: str, operation: str, caller_dialect: str, agent_dialect: str, outcome: str, seconds: float
-    ) -> None:
-        labels = (agent, operation, caller_dialect, agent_dialect, outcome)
+    def count_request(self, labels: tuple[str, ...], seconds: float) -> None:
+        """`labels` are the values of REQUEST_LABELS."""
         series = self._series.get(labels)
         if series is None:
+            agent, operation, _, agent_dialect, outcome = labels
             resolved = agent_dialect != NONE or outcome == "ok"
             labels = (self._label(agent, self._resolved if resolved else None), *labels[1:])
             if (series := self._series.get(labels)) is None:
