@@ -39,6 +39,8 @@ FLOODS = {
     # One such character makes Python store all of a string at four bytes a character.
     "32 MiB of text with an emoji": (32, 0, "😀", MAX_BODY_BYTES, 0),
     "a million tiny values": (112, TINY_VALUES, "", 0, 0),
+    # Large bodies may be handled with more care than middling ones, which are then the dearest.
+    "a million tiny values and text, nearly 8 MiB in all": (48, TINY_VALUES, "😀", 8 * MIB - 1024, 0),
     "a million tiny values and text, 32 MiB in all": (32, TINY_VALUES, "😀", MAX_BODY_BYTES, 0),
     "answers of nearly 32 MiB": (32, 0, "", 0, MAX_BODY_BYTES - 1024),
 }
