@@ -51,15 +51,21 @@ def agent_options(command: F) -> F:
 
 def settings_from(options: dict[str, Any], more_agents: dict[str, str] | None = None) -> "Settings":
     from gateway.config.loading import load_settings
+    from gateway.config.settings import agent_key
 
     flags: dict[str, Any] = {
         name: list(value) if type(value) is tuple else value for name, value in options.items() if value
     }
     agents: dict[str, dict[str, Any]] = {}
+    spellings: dict[object, str] = {}
+
+    def entry(name: str) -> dict[str, Any]:
+        return agents.setdefault(spellings.setdefault(agent_key(name), name), {})
+
     for name, url in (*(more_agents or {}).items(), *flags.pop("agent", ())):
-        agents[name.lower()] = {"url": url}
+        entry(name).update(url=url, card_url=None, card_file=None)  # the file's would be looked at first
     for name, host in flags.pop("trust", ()):
-        agents.setdefault(name.lower(), {}).setdefault("trusted_hosts", []).append(host)
+        entry(name).setdefault("trusted_hosts", []).append(host)
     return load_settings(flags.pop("config", None), flags | ({"agents": agents} if agents else {}))
 
 

@@ -61,12 +61,16 @@ async def _resolve(settings: "Settings", target: str, origin: str | None) -> dic
 
 
 def _as_text(report: dict[str, Any]) -> str:
+    from gateway.protocol.text import printable
+
     lines = []
     for step in report["steps"]:
         timing = f" ({step['ms']:g} ms)" if "ms" in step else ""
         lines.append(f"{click.style(step['step'].ljust(10), dim=True)}{step['url']}: {step['result']}{timing}")
     colour = "red" if "reason" in report else "green"
     verdict = [
-        f"{click.style(key.ljust(10), colour)}{value}" for key, value in report.items() if key != "steps" and value
+        f"{click.style(key.ljust(10), colour)}{printable(value, 4000)}"
+        for key, value in report.items()
+        if key != "steps" and value
     ]
     return "\n".join([*lines, *[""] * bool(lines), *verdict])

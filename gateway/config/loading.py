@@ -1,17 +1,36 @@
 """Flags beat A2A_GATEWAY_* variables, which beat the YAML file."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from gateway.config.settings import Settings, normal_key
+from gateway.config.settings import Limits, Settings, agent_key, normal_key
 from gateway.protocol.text import printable
 
 ENV_PREFIX = "A2A_GATEWAY_"
+# Kubernetes sets these for every Service whose name is, or starts with, a2a-gateway.
+_INJECTED = re.compile(r"(?:^|_)(?:PORT(?:_\d+_\w+)?|SERVICE_HOST|SERVICE_PORT_\w+)$")
+# By pydantic's error types, whose own messages speak of Python's types.
+_CAUSES = {
+    "missing": "it is required",
+    "greater_than": "it must be more than {gt:g}",
+    "greater_than_equal": "it must be at least {ge:g}",
+    "less_than_equal": "it must be at most {le:g}",
+    "literal_error": "it must be {expected}",
+    "value_error": "{error}",
+    "model": "it must be a mapping",
+    "dict": "it must be a mapping",
+    "tuple": "it must be a list",
+    "bool": "it must be true or false",
+    "int": "it must be a whole number, with no unit",
+    "float": "it must be a number, with no unit",
+    "path": "it must be the path of a file",
+}
 
 
 class ConfigError(Exception):
@@ -24,39 +43,45 @@ def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = No
         from gateway.config.yamlfile import read_yaml
 
         from_file = read_yaml(file)
+    # A variable's name has no case and no hyphen, so it is matched loosely. A flag names its agent exactly.
+    given = _merged(_merged(from_file, _variables(), normal_key), flags or {}, agent_key)
     try:
-        return Settings.model_validate(_merged(_merged(from_file, _variables()), flags or {}))
+        return Settings.model_validate(given)
     except ValidationError as error:
         raise ConfigError("\n".join(printable(_described(problem)) for problem in error.errors())) from None
 
 
 def _described(problem: Mapping[str, Any]) -> str:
     place = ".".join(str(step) for step in problem["loc"] if step != "[key]")
-    cause = {"missing": "it is required", "model_type": "it must be a mapping", "tuple_type": "it must be a list"}.get(
-        problem["type"], problem["msg"].removeprefix("Value error, ")
-    )
+    cause = _CAUSES.get(problem["type"]) or _CAUSES.get(problem["type"].partition("_")[0])
+    cause = cause.format_map(problem.get("ctx", {})) if cause else problem["msg"]
     return f"{place}: {cause}" if place else cause
 
 
-def _merged(below: Any, above: Any) -> Any:
+def _merged(below: Any, above: Any, same_agent: Callable[[object], object], place: object = None) -> Any:
+    """Mappings are merged key by key. Anything else, a list too, is replaced."""
     if not (isinstance(below, dict) and isinstance(above, Mapping)):
         return above
-    merged = dict(below)
-    spellings = {normal_key(key): key for key in below}
+    same = same_agent if place == "agents" else normal_key
+    merged, spellings = dict(below), {same(key): key for key in below}
     for key, value in above.items():
-        key = spellings.get(normal_key(key), key)
-        merged[key] = _merged(merged.get(key), value)
+        spelled = spellings.get(same(key), key)
+        merged[spelled] = _merged(merged.get(spelled), value, same_agent, key)
     return merged
 
 
 def _variables() -> dict[str, Any]:
     names = {name.upper().removeprefix(ENV_PREFIX) for name in os.environ if name.upper().startswith(ENV_PREFIX)}
-    known = [key.upper() for key in Settings.model_fields]
-    given = {name.partition("__")[0] for name in names}
-    # Others are left alone: Kubernetes sets A2A_GATEWAY_PORT and more for a Service called a2a-gateway.
-    for name in given.difference(known):
-        if nearest := get_close_matches(name, known, n=1, cutoff=0.85):
-            raise ConfigError(f"unknown variable {ENV_PREFIX}{name}; did you mean {ENV_PREFIX}{nearest[0]}?")
+    known = {key.upper(): key.upper() for key in Settings.model_fields}
+    limits = {
+        f"{part}{key}".upper(): f"LIMITS__{key}".upper() for key in Limits.model_fields for part in ("", "limits_")
+    }
+    given = {name.partition("__")[0] for name in names if not _INJECTED.search(name)}
+    # Only a near miss is an error: callers keep variables of their own, such as A2A_GATEWAY_URL.
+    meant = known | limits | {"CONFIG": "CONFIG"}
+    for name in sorted(given.difference(known, ["CONFIG"])):
+        if nearest := get_close_matches(name, meant, n=1, cutoff=0.85):
+            raise ConfigError(f"unknown variable {ENV_PREFIX}{name}; did you mean {ENV_PREFIX}{meant[nearest[0]]}?")
     if given.isdisjoint(known):
         return {}
     # It takes a third of the start-up time, so it is loaded only when there is something for it to read.

@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 from typing import Self
 
 from gateway.protocol.addresses import Address, split_address
-from gateway.protocol.urls import IpAddress, identity, ip_of, normal_host
+from gateway.protocol.urls import LOOPBACK, IpAddress, identity, ip_of, normal_host
+
+_ONE_HOST = (ipaddress.ip_address(LOOPBACK), ipaddress.ip_address("::1"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +22,14 @@ class Pattern:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises ValueError, with the cause."""
-        text = text.strip()
+        text = re.sub("%2[Ff]", "/", text.strip())  # as an agent under a path is written in our URLs
         if re.fullmatch(r"[0-9.]+/[0-9]+|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*(/[0-9]+)?", text):
-            if "/" not in text:
-                return cls.of(normal_host(text))
             try:
-                return cls(network=ipaddress.ip_network(text, strict=False))
+                return (
+                    cls(network=ipaddress.ip_network(text, strict=False)) if "/" in text else cls.of(normal_host(text))
+                )
             except ValueError:
-                raise ValueError("it is no valid CIDR") from None
+                raise ValueError("it is no valid IP address or CIDR") from None
         host, port, path = split_address(text)
         if "*" in path:
             raise ValueError("a path takes no glob: it covers the paths below it by itself")
@@ -37,6 +39,8 @@ class Pattern:
         glob = ".".join(label if label.isascii() else normal_host(label) for label in labels)
         if not re.fullmatch(r"[a-z0-9_*.-]+", glob):
             raise ValueError("it is no valid glob of host names")
+        if re.fullmatch(r"[0-9]+\.[0-9.*]+", glob):
+            raise ValueError("a glob also matches names such as 10.0.example.com; write a CIDR such as 10.0.0.0/8")
         return cls(glob, None, port, path)
 
     @classmethod
@@ -49,12 +53,18 @@ class Pattern:
         """Whether it names one host."""
         return bool(self.host) and "*" not in self.host
 
+    @property
+    def narrowness(self) -> tuple[int, ...]:
+        """Of several patterns that match, the greatest in this order wins."""
+        prefix = self.network.prefixlen if self.network else 0
+        return self.is_exact, len(self.host.strip("*")), prefix, self.port is not None, len(self.path)
+
     def covers_host(self, host: str, ip: IpAddress | None = None) -> bool:
         """By name, or by the address that the name was resolved to."""
         if self.network is None:
             return fnmatchcase(host, self.host)
-        ip = ip_of(identity(str(ip or host)))
-        return ip is not None and ip in self.network
+        ip = ip or ip_of(identity(host))
+        return ip is not None and any(same in self.network for same in (_ONE_HOST if ip in _ONE_HOST else (ip,)))
 
     def covers(self, address: Address, ip: IpAddress | None = None) -> bool:
         return (
@@ -75,13 +85,13 @@ class Grant:
     pattern: Pattern
     plain_http: bool
     configured: bool = False
-    """It comes from a configured URL, whose http:// holds at a public address too."""
+    """It comes from a configured or typed address, and not from `internal`. Its http:// holds in public too."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         scheme, _, pattern = text.strip().rpartition("://")
         if scheme.lower() not in ("", "http", "https"):
-            raise ValueError("its scheme is not https://")
+            raise ValueError("it takes https:// or no scheme")
         parsed = Pattern.parse(pattern)
         if parsed.path:
             raise ValueError("it names hosts, and can have no path")

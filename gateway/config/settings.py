@@ -1,6 +1,5 @@
 """Every setting, with its default."""
 
-from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -12,6 +11,7 @@ from gateway.config.values import (
     File,
     GrantValue,
     HeaderName,
+    Headers,
     Listener,
     ListenerValue,
     Many,
@@ -21,11 +21,13 @@ from gateway.config.values import (
     RateValue,
     Secret,
     StoreUrl,
+    Text,
     UrlValue,
     Word,
+    no_twins,
+    quoted_key,
 )
 from gateway.protocol.quirks import BytesEncoding
-from gateway.protocol.text import quoted
 
 MIB = 1 << 20
 Count = Annotated[int, Field(gt=0)]
@@ -34,6 +36,14 @@ Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
 def normal_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
+
+
+def agent_key(name: object) -> object:
+    """The same for every spelling of a key under `agents`."""
+    try:
+        return Pattern.parse(str(name))
+    except ValueError:
+        return name  # the key's own validation will say what is wrong
 
 
 class Section(BaseModel):
@@ -50,14 +60,13 @@ class Section(BaseModel):
             return {}
         if type(given) is not dict:
             return given
+        no_twins(((normal_key(key), key) for key in given), "are the same key")
         tidy = {normal_key(key): value.strip() if type(value) is str else value for key, value in given.items()}
-        if len(tidy) < len(given):
-            raise ValueError("a key is given twice, in two spellings")
         for key, value in tidy.items():
             if key not in cls.model_fields:
                 nearest = get_close_matches(key, cls.model_fields, n=1, cutoff=0.5)
                 advice = f'did you mean "{nearest[0]}"?' if nearest else f"the keys are {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {quoted(key)}; {advice}")
+                raise ValueError(f"unknown key {quoted_key(key)}; {advice}")
             if value in (None, "") and key in cls._never_empty:
                 raise ValueError(f'"{key}" is empty; write [] for none, or leave the key out for all')
         return {key: value for key, value in tidy.items() if value not in (None, "")}
@@ -92,10 +101,10 @@ class Limits(AgentLimits):
 
 class OAuth2(Section):
     token_url: UrlValue
-    client_id: str
+    client_id: Text
     client_secret: Secret
     scopes: Many[str] = ()
-    audience: str | None = None
+    audience: Text | None = None
     auth_method: Annotated[Literal["basic", "post"], Word] = "basic"
 
 
@@ -118,8 +127,8 @@ class AgentSettings(Section):
     endpoint: UrlValue | None = None
     dialect: DialectValue | None = None
     use_card_origin: bool = False
-    headers: dict[HeaderName, Secret] = Field(default_factory=dict)
-    card_headers: dict[HeaderName, Secret] = Field(default_factory=dict)
+    headers: Headers = Field(default_factory=dict)
+    card_headers: Headers = Field(default_factory=dict)
     oauth2: OAuth2 | None = None
     tls: Tls = Tls.model_construct()
     proxy: ProxyUrl | None = None
@@ -187,13 +196,13 @@ class Settings(Section):
     @classmethod
     def _check_agents(cls, given: Any) -> Any:
         if type(given) is dict:
-            _no_twins((_pattern_of(name), name) for name in given)
+            no_twins(((agent_key(name), name) for name in given), "are the same agent")
         return given
 
     @field_validator("callers")
     @classmethod
     def _check_keys(cls, callers: dict[str, Caller]) -> dict[str, Caller]:
-        _no_twins(((caller.key, name) for name, caller in callers.items()), "have the same key")
+        no_twins(((caller.key, name) for name, caller in callers.items()), "have the same key")
         return callers
 
     @model_validator(mode="after")
@@ -209,18 +218,3 @@ class Settings(Section):
     def is_exposed(self) -> bool:
         """Whether other machines could call without anybody having said who may."""
         return not (self.listen.is_loopback or self.callers or self.allow_anonymous)
-
-
-def _pattern_of(name: object) -> object:
-    try:
-        return Pattern.parse(str(name))
-    except ValueError:
-        return name  # the key's own validation will say what is wrong
-
-
-def _no_twins(pairs: Iterable[tuple[object, object]], problem: str = "are the same agent") -> None:
-    seen: dict[object, object] = {}
-    for value, name in pairs:
-        if value in seen:
-            raise ValueError(f"{quoted(seen[value])} and {quoted(name)} {problem}")
-        seen[value] = name

@@ -1,7 +1,8 @@
 """The types of settings' values. No message here repeats a value, which might be a secret."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
 from gateway.config.patterns import Grant, Pattern
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.dialects import DIALECTS
+from gateway.protocol.text import quoted
 from gateway.protocol.urls import Url, bracketed, is_loopback, normal_host
 
 T = TypeVar("T")
@@ -25,9 +27,10 @@ class Listener(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Listener":
         host, colon, port = text.rpartition(":")
-        if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
-            raise ValueError("it must be HOST:PORT, such as 127.0.0.1:8080")
-        return cls(normal_host(host) if host else "0.0.0.0" if colon else "127.0.0.1", int(port))
+        if re.fullmatch(r"[0-9]{1,5}", port) and int(port) <= 65535:
+            with suppress(ValueError):
+                return cls(normal_host(host) if host else "0.0.0.0" if colon else "127.0.0.1", int(port))
+        raise ValueError("it must be HOST:PORT, such as 127.0.0.1:8080")
 
     @property
     def is_loopback(self) -> bool:
@@ -53,8 +56,24 @@ class Rate(NamedTuple):
         return f"{self.amount} in {self.seconds} s"
 
 
+def quoted_key(key: object) -> str:
+    """Without what follows a colon: YAML reads `{key:secret}`, which lacks a space, as one key."""
+    return quoted(re.sub(r"([:=]).+", r"\1...", str(key), flags=re.DOTALL))
+
+
+def no_twins(pairs: Iterable[tuple[object, object]], problem: str) -> None:
+    """Refuse two names, the second of each pair, that stand for the same thing, the first."""
+    seen: dict[object, object] = {}
+    for thing, name in pairs:
+        if thing in seen:
+            raise ValueError(f"{quoted(seen[thing])} and {quoted(name)} {problem}")
+        seen[thing] = name
+
+
 def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
     def validate(value: Any) -> Any:
+        if value is None:
+            raise ValueError("it is empty")
         if type(value) not in (str, int):
             raise ValueError("it must be a single value, not a list or a mapping")
         return parse(str(value).strip())
@@ -65,7 +84,7 @@ def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
 def _dereferenced(text: str) -> str:
     if not text.startswith(FILE_REFERENCE):
         return text
-    path = Path(text.removeprefix(FILE_REFERENCE))
+    path = Path(text.removeprefix(FILE_REFERENCE).strip())
     try:
         return path.read_text("utf-8-sig").strip()
     except OSError as error:
@@ -103,10 +122,17 @@ def _dialect(text: str) -> Dialect:
 
 def _header_name(text: str) -> str:
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", text, re.ASCII):
-        raise ValueError("it is no valid header name")
+        raise ValueError(f"{quoted_key(text)} is no valid header name")
     if text.lower() in _OWN_HEADERS:
-        raise ValueError("the gateway sets that header itself")
+        raise ValueError(f"the gateway sets {text} itself")
     return text
+
+
+def _header_names(headers: Any) -> Any:
+    """Checked ahead of the values, whose errors would show a bad name in full."""
+    if type(headers) is dict:
+        no_twins(((_header_name(str(name).strip()).lower(), name) for name in headers), "are the same header")
+    return headers
 
 
 def _existing_file(path: Path) -> Path:
@@ -133,5 +159,7 @@ PatternValue = Annotated[Pattern, _parsed(Pattern.parse)]
 ProxyUrl = Annotated[Url, _parsed(lambda text: proxy_url(_dereferenced(text)))]
 RateValue = Annotated[Rate, _parsed(Rate.parse)]
 Secret = Annotated[SecretStr, _parsed(_secret)]
+Headers = Annotated[dict[HeaderName, Secret], BeforeValidator(_header_names)]
 StoreUrl = Annotated[SecretStr, _parsed(_store_url)]
+Text = Annotated[str, _parsed(_dereferenced)]
 UrlValue = Annotated[Url, _parsed(lambda text: Url.parse(_dereferenced(text)))]

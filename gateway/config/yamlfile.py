@@ -9,27 +9,31 @@ import yaml
 
 from gateway.config.loading import ConfigError
 from gateway.config.settings import normal_key
-from gateway.config.values import FILE_REFERENCE
-from gateway.protocol.text import quoted
+from gateway.config.values import FILE_REFERENCE, quoted_key
 
 _PATH_KEYS = frozenset({"card_file", "ca_file", "cert_file", "key_file", "signing_keys"})
-_MERGE = "tag:yaml.org,2002:merge"
+_TAG = "tag:yaml.org,2002:"
+_MERGE = _TAG + "merge"
 
 
 class _Loader(yaml.SafeLoader):
     """Reads every scalar as text, since YAML's guesses turn the key 0123 into 83, and refuses a repeated key."""
 
     yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, "tag:yaml.org,2002:null")]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, _TAG + "null")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+    yaml_constructors: ClassVar = {  # type: ignore[misc]
+        tag: yaml.SafeLoader.yaml_constructors[tag]
+        for tag in (None, *(_TAG + t for t in ("str", "seq", "map", "null")))
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
                 if key.value in seen:
-                    raise ConfigError(f"line {key.start_mark.line + 1}: {quoted(key.value)} is given twice")
+                    raise ConfigError(f"line {key.start_mark.line + 1}: {quoted_key(key.value)} is given twice")
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -43,16 +47,20 @@ def read_yaml(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise ConfigError(f"{file} cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        # PyYAML's own message quotes the line, which may hold a secret.
-        mark = error.problem_mark
-        place = f"line {mark.line + 1}, column {mark.column + 1}" if mark else "its end"
-        advice = ' (a value that starts with * needs quotes: "*.svc")' if "alias" in f"{error}" else ""
-        raise ConfigError(f"{file} is not YAML at {place}: {error.problem}{advice}") from None
+        raise ConfigError(f"{file} is not YAML at {_described(error)}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{file} is not UTF-8 text") from None
     except RecursionError:
         raise ConfigError(f"{file} is nested too deeply, or refers to itself") from None
     return settings
+
+
+def _described(error: yaml.MarkedYAMLError) -> str:
+    """PyYAML's own message quotes the line, and any alias or tag, all of which may be a secret."""
+    mark, problem = error.problem_mark, ", ".join(filter(None, (error.context, error.problem)))
+    if re.search(r"alias|anchor|\btag\b", problem):
+        problem = 'a value that starts with *, & or ! needs quotes, as in "*.svc"'
+    return f"line {mark.line + 1}, column {mark.column + 1}: {problem}" if mark else f"its end: {problem}"
 
 
 def _resolved(value: Any, place: str, folder: Path) -> Any:
@@ -64,11 +72,13 @@ def _resolved(value: Any, place: str, folder: Path) -> Any:
         return value
 
     def variable(match: re.Match[str]) -> str:
+        if not match[1]:
+            raise ConfigError(f"{place}: a reference is written ${{NAME}}, with no default")
         if not (found := os.environ.get(match[1], "").strip()):
             raise ConfigError(f"{place}: the variable {match[1]} is not set, or is empty")
         return found
 
-    text = re.sub(r"\$\{\s*(\w+)\s*\}", variable, value.strip())
+    text = re.sub(r"\$\{(?:\s*(\w+)\s*\})?", variable, value.strip())
     if normal_key(place.rpartition(".")[2]) in _PATH_KEYS:
         return str(folder / text.removeprefix(FILE_REFERENCE))
     if text.startswith(FILE_REFERENCE):

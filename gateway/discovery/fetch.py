@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -13,7 +14,7 @@ from gateway.discovery.steps import Steps
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError, Fault
-from gateway.egress.policy import Zone
+from gateway.egress.policy import Zone, internal_flag
 from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.cards.reading import CARD_PATHS, card_too_large, parse_card
@@ -31,8 +32,26 @@ _REASONS = {
     Fault.TLS: Reason.TLS_FAILED,
     Fault.TIMEOUT: Reason.CARD_TIMEOUT,
 }
-# After one of these the next path is tried. When all paths fail, the one that stands first here says most.
-_TELLING = (Reason.CARD_INVALID, Reason.CARD_DENIED, Reason.CARD_NOT_FOUND)
+_TRY_NEXT_PLACE = frozenset({Reason.CARD_INVALID, Reason.CARD_DENIED, Reason.CARD_NOT_FOUND})
+
+
+class _Telling(IntEnum):
+    """How much a failure at one place says about the card. When all places fail, the greatest is reported."""
+
+    NOTHING_THERE = auto()
+    WEB_PAGE = auto()
+    TROUBLE = auto()
+    DENIED = auto()
+    NOT_A_CARD = auto()
+    DECISIVE = auto()
+
+
+_TELLING = {
+    Reason.CARD_NOT_FOUND: _Telling.NOTHING_THERE,
+    **dict.fromkeys((Reason.CARD_UNAVAILABLE, *_REASONS.values()), _Telling.TROUBLE),
+    Reason.CARD_DENIED: _Telling.DENIED,
+    Reason.CARD_INVALID: _Telling.NOT_A_CARD,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +62,13 @@ class FetchedCard:
     """Where the card was found, after redirects. A file has only the agent's `url`, if that is set."""
     zone: Zone = Zone.PRIVATE
     lifetime_seconds: int = DEFAULT_SECONDS
-    conditions: bytes = b""
-    """The header lines that revalidate it."""
+    cache_headers: dict[bytes, bytes] = field(default_factory=dict)
+
+    @property
+    def conditions(self) -> bytes:
+        """The header lines that revalidate it."""
+        held = self.cache_headers
+        return b"".join(b"%b: %b\r\n" % (ask, held[name]) for name, ask in _VALIDATORS.items() if name in held)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +93,7 @@ class CardFetch:
     ) -> None:
         self._agent, self._steps, self._previous, self._extra_headers = agent, steps, previous, extra_headers
         self._url: Url | None = None
+        self._sent = b""
         self.answers: list[Answer] = []
 
     async def run(self, places: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
@@ -104,7 +129,7 @@ class CardFetch:
         return FetchedCard(body, str(file), self._agent.settings.url)
 
     async def _search(self, places: Sequence[Url], accept: Accept, lease: Lease) -> FetchedCard:
-        misses: list[tuple[float, GatewayError]] = []
+        misses: list[tuple[_Telling, GatewayError]] = []
         for place in places:
             answer = None
             try:
@@ -112,15 +137,21 @@ class CardFetch:
                 self.answers.append(answer)
                 return self._card_in(answer, accept)
             except GatewayError as miss:
-                if miss.reason not in _TELLING:
-                    # A page or a refusal at one path says less than a card that is out of reach for a moment.
-                    misses.append((-1 if self._previous or not miss.transient else 1.7, miss.again()))
+                misses.append((self._telling(miss, answer), miss.again()))
+                if miss.reason not in _TRY_NEXT_PLACE:
                     break
-                is_page = answer and miss.reason is Reason.CARD_INVALID and "html" in answer.response.media_type
-                misses.append((1.5 if is_page else _TELLING.index(miss.reason), miss.again()))
-        best = min(misses, key=lambda ranked: ranked[0])[1]
+        best = max(misses, key=lambda ranked: ranked[0])[1]
         detail = " ".join([best.detail, *(miss.detail for _, miss in misses if miss is not best)])
-        raise GatewayError(best.reason, detail, best.hint, url=best.url, transient=best.transient)
+        raise GatewayError(
+            best.reason, detail, best.hint, url=best.url, retry_after=best.retry_after, transient=best.transient
+        )
+
+    def _telling(self, miss: GatewayError, answer: Answer | None) -> _Telling:
+        if self._previous and miss.transient:
+            return _Telling.DECISIVE  # the card that we hold may still be there, whatever the other places say
+        if answer and miss.reason is Reason.CARD_INVALID and "html" in answer.response.media_type:
+            return _Telling.WEB_PAGE
+        return _TELLING.get(miss.reason, _Telling.DECISIVE)
 
     async def _follow(self, url: Url, lease: Lease) -> Answer:
         agent, hops, started = self._agent, [url], time.perf_counter()
@@ -128,10 +159,10 @@ class CardFetch:
         while True:
             self._url, hop_started = url, time.perf_counter()
             response, body = Response(lease, agent.limits.max_card_bytes), None
-            pool, headers = agent.pool(url, policy, agent.trusts(url)), await self._headers(url)
+            pool, self._sent = agent.pool(url, policy, agent.trusts(url)), await self._headers(url)
             try:
                 timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search comes first
-                body = (await pool.request("GET", url.target, headers, b"", response, timeout, True)).take()
+                body = (await pool.request("GET", url.target, self._sent, b"", response, timeout, True)).take()
             except EgressError as error:
                 if error.fault is not Fault.TOO_LARGE:
                     self._steps.add("fetch", url, str(error), hop_started)
@@ -157,18 +188,21 @@ class CardFetch:
 
     def _card_in(self, answer: Answer, accept: Accept) -> FetchedCard:
         response, url, limits, previous = answer.response, answer.hops[-1], self._agent.limits, self._previous
-        cache_control = b",".join(value for name, value in response.fields if name == b"cache-control")
-        lifetime = lifetime_seconds(cache_control.decode("latin-1"), response.header(b"age"))
+        # A 304 replaces the headers that it holds, and leaves the rest (RFC 9111, 3.2).
+        held = {name: response.headers[name] for name in _VALIDATORS if name in response.headers}
+        if directives := [value for name, value in response.fields if name == b"cache-control"]:
+            held[b"cache-control"] = b",".join(directives)
         if response.status == 304 and previous and previous.url == url:
-            return replace(previous, lifetime_seconds=lifetime) if cache_control else previous
-        if not 200 <= response.status < 300:
+            body, held = previous.body, previous.cache_headers | held
+        elif not 200 <= response.status < 300:
             raise self._refusal(url, response.status)
-        if answer.body is None and "html" not in response.media_type:
+        elif answer.body is None and "html" not in response.media_type:
             raise card_too_large(str(url), limits.max_card_bytes)
-        accept(b"<" if answer.body is None else answer.body, str(url), limits)
-        held = response.headers
-        conditions = b"".join(b"%b: %b\r\n" % (ask, held[name]) for name, ask in _VALIDATORS.items() if name in held)
-        return FetchedCard(answer.body or b"", str(url), url, response.zone, lifetime, conditions)
+        else:
+            body = b"<" if answer.body is None else answer.body  # a web page is no card, at any size
+            accept(body, str(url), limits)
+        lifetime = lifetime_seconds(held.get(b"cache-control", b"").decode("latin-1"), response.header(b"age"))
+        return FetchedCard(body, str(url), url, response.zone, lifetime, held)
 
     def _refusal(self, url: Url, status: int) -> GatewayError:
         agent = self._agent
@@ -179,7 +213,7 @@ class CardFetch:
                     f"The agent's credentials were not sent to that host. To send them, pass {agent.trust_flag(url)}."
                 )
             elif status == 401 and (tokens := agent.credentials.tokens):
-                tokens.reject(tokens.token.encode())
+                tokens.reject(self._sent)
         elif status in (404, 405, 410):
             reason = Reason.CARD_NOT_FOUND
             hint = (
@@ -214,8 +248,11 @@ async def card_places(agent: Agent) -> list[Url]:
 def unreachable(url: Url, error: EgressError) -> GatewayError:
     reason = _REASONS.get(error.fault, Reason.CARD_UNAVAILABLE)
     hint = error.hint or "Look at the logs of that host."
-    if error.fault is Fault.CLOSED and url.scheme == "https":
+    # With TLS 1.3, a server refuses a client after the handshake, so that looks like any other hang-up.
+    if not error.hint and url.scheme == "https":
         hint += " If it wants a client certificate, set tls.cert_file for this agent."
+    elif not error.hint:
+        hint += f" If it serves HTTPS, pass {internal_flag(url.host, https=True)}."
     return GatewayError(reason, f"{url} {error}.", hint, url=str(url), transient=True)
 
 

@@ -19,7 +19,7 @@ def lifetime_seconds(cache_control: str, age: str = "") -> int:
     stated = directives.get("s-maxage", directives.get("max-age"))
     if stated is None:
         return DEFAULT_SECONDS
-    return max(MIN_SECONDS, min(MAX_SECONDS, _seconds(stated) - _seconds(age)))
+    return max(MIN_SECONDS, min(MAX_SECONDS, _seconds(stated) - _seconds(age.partition(",")[0].strip())))
 
 
 def _seconds(text: str) -> int:

@@ -45,6 +45,12 @@ class Resolution:
     def correct(self, old: Route, new: Route) -> None:
         self.use([new if route is old else route for route in self.routes])
 
+    def route_like(self, other: Route) -> Route | None:
+        """The route to the same URL in the same binding. Its version may differ, if a probe had corrected `other`."""
+        place = (other.interface.url, other.dialect.binding)
+        same = [route for route in self.routes if (route.interface.url, route.dialect.binding) == place]
+        return max(same, key=lambda route: route.dialect is other.dialect, default=None)
+
     @property
     def provisional(self) -> bool:
         return any(not route.interface.certain or route.speaks_a2a is False for route in self.routes)

@@ -31,8 +31,9 @@ class Miss(NamedTuple):
 
 
 def _size(resolution: Resolution) -> int:
-    """The card, its rewritten form and its routes."""
-    return 3 * len(resolution.card.body) + _ROUTE_BYTES * (1 + len(resolution.routes))
+    """The card, its rewritten form, its headers and its routes."""
+    card = resolution.card
+    return 3 * len(card.body) + sum(map(len, card.cache_headers.values())) + _ROUTE_BYTES * (1 + len(resolution.routes))
 
 
 class Resolver:
@@ -43,7 +44,6 @@ class Resolver:
         self._flights = directory.client.flights
         self._limits = directory.settings.limits
         self._lookups = metrics.cache_lookups
-        self._count_hit = metrics.cache_lookups["hit"].inc
         self._cards: LRUCache[str, Resolution] = LRUCache(self._limits.card_cache_bytes, _size)
         # Apart from the cards, so that a flood of wrong names cannot push those out.
         self._misses: TTLCache[str, Miss] = TTLCache(_REMEMBERED_MISSES, MISS_SECONDS, clock)
@@ -55,20 +55,20 @@ class Resolver:
             resolution = self._cards[agent.name]
         except KeyError:
             if miss := self._misses.get(agent.name):
-                self._lookups["negative"].inc()
+                self._lookups["negative"] += 1
                 raise miss.error.again() from None
         else:
             now = self.clock()
             if now < resolution.expires_at:
-                self._count_hit()
+                self._lookups["hit"] += 1
                 return resolution
             if now < resolution.expires_at + STALE_SECONDS:
-                self._lookups["stale"].inc()
+                self._lookups["stale"] += 1
                 if now >= resolution.refresh_at:
                     self._flights.start((self, agent.name), lambda: self._refresh(agent))
                 return resolution
             del self._cards[agent.name]
-        self._lookups["miss"].inc()
+        self._lookups["miss"] += 1
         return None
 
     async def fetch(self, agent: Agent) -> Resolution:
@@ -118,9 +118,7 @@ class Resolver:
     async def _heal(self, failed: Route, headers: bytes) -> Resolution:
         try:
             resolution = await self.fetch(failed.agent)
-            route = next((route for route in resolution.routes if route.interface.url == failed.interface.url
-                          and route.dialect is failed.dialect), None)  # fmt: skip
-            if route:
+            if route := resolution.route_like(failed):
                 own = route.dialect.version
                 others = [] if failed.agent.settings.dialect else [version for version in VERSIONS if version != own]
                 resolution.correct(route, await probe(route, [own, *others], resolution.steps, headers))

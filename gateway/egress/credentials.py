@@ -4,14 +4,14 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import quote_plus, urlencode
+from urllib.parse import quote_plus, unquote, urlencode
 
 from pydantic import SecretStr
 
 from gateway.config.settings import AgentLimits, AgentSettings, OAuth2
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT, Client, Pool
-from gateway.egress.errors import EgressError
+from gateway.egress.errors import EgressError, Fault
 from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.errors import GatewayError, Reason
@@ -29,15 +29,14 @@ def header_lines(headers: Mapping[str, SecretStr]) -> bytes:
 class TokenSource:
     """RFC 6749, section 4.4. One token is cached, and one request for it is under way at a time."""
 
-    def __init__(
-        self, settings: OAuth2, client: Client, pool: Pool, limits: AgentLimits, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._settings, self._client, self._pool, self._limits, self._clock = settings, client, pool, limits, clock
-        self.token = ""
+    def __init__(self, settings: OAuth2, client: Client, pool: Pool, limits: AgentLimits) -> None:
+        self._settings, self._client, self._pool, self._limits = settings, client, pool, limits
+        self.clock: Callable[[], float] = time.time  # a token also ages while the machine sleeps
+        self.token = self.previous_token = ""
         self._renew_at = self._expires_at = 0.0
 
     async def line(self) -> bytes:
-        now = self._clock()
+        now = self.clock()
         if now >= self._expires_at:
             await self._client.flights.join(self, self._renew)
         elif now >= self._renew_at:
@@ -47,11 +46,11 @@ class TokenSource:
 
     def reject(self, sent: bytes) -> None:
         """The agent refused the token in these header lines, so the next call gets a new one."""
-        if self.token.encode() in sent:
+        if f"Bearer {self.token}\r\n".encode() in sent:
             self._expires_at = 0
 
     async def _renew(self) -> None:
-        asked_at = self._clock()
+        asked_at = self.clock()
         answer = await self._ask()
         token = answer.get("access_token")
         if type(token) is not str or not re.fullmatch(r"[\x21-\x7e]+", token):
@@ -61,7 +60,7 @@ class TokenSource:
         stated = re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(answer.get("expires_in")))
         lifetime = float(stated[0]) if stated else _UNSTATED_LIFETIME_SECONDS
         margin = min(_RENEW_EARLY_SECONDS, lifetime / 4)
-        self.token = token
+        self.token, self.previous_token = token, self.token
         self._renew_at, self._expires_at = asked_at + lifetime - 2 * margin, asked_at + lifetime - margin
 
     async def _ask(self) -> dict[str, object]:
@@ -82,9 +81,11 @@ class TokenSource:
                 await self._pool.request("POST", target, headers, body, response, timeout, repeatable=True)
                 answer = loads(response.take(), self._limits)
             except EgressError as error:
-                raise self._failed(str(error)) from error
+                raise self._failed(str(error), error.hint if error.fault is Fault.TLS else "") from error
             except GatewayError as error:
-                raise self._failed(f"was not asked: {error.detail.rstrip('.')}") from error
+                if error.reason is Reason.OVERLOADED:
+                    raise
+                raise self._failed(f"was not asked: {error.detail.rstrip('.')}", error.hint) from error
             except InvalidJson:
                 answer = None
         answer = answer if type(answer) is dict else {}
@@ -95,9 +96,9 @@ class TokenSource:
             raise self._failed(f"answered {response.status}" + (f" ({code})" if known else ""))
         return answer
 
-    def _failed(self, happened: str) -> GatewayError:
+    def _failed(self, happened: str, hint: str = "") -> GatewayError:
         url = str(self._settings.token_url)
-        hint = "Check oauth2 for this agent: token_url, client_id, client_secret, scopes and auth_method."
+        hint = hint or "Check oauth2 for this agent: token_url, client_id, client_secret, scopes and auth_method."
         return GatewayError(
             Reason.CREDENTIALS_FAILED, f"The token URL {url} {happened}.", hint, url=url, transient=True
         )
@@ -112,6 +113,8 @@ class Credentials:
         self.header_names = frozenset([*map(str.lower, settings.headers), *["authorization"] * bool(settings.oauth2)])
         """The headers that are set on every call, in lower case."""
         self._secrets = [secret.get_secret_value() for secret in settings.headers.values()]
+        if login := settings.endpoint and settings.endpoint.userinfo:
+            self._secrets += [basic_credentials(login).decode(), unquote(login.partition(":")[2])]
 
     def scrubbed(self, value: Any) -> Any:
         """Part of an agent's error, without our secrets in it. Some agents quote the key that they refuse."""
@@ -120,7 +123,9 @@ class Credentials:
         if type(value) is list:
             return [self.scrubbed(item) for item in value]
         if type(value) is str:
-            for secret in (*self._secrets, self.tokens.token if self.tokens else ""):
+            # A call that is answered now may have been sent before the token was renewed.
+            tokens = (self.tokens.token, self.tokens.previous_token) if self.tokens else ()
+            for secret in (*self._secrets, *tokens):
                 # A short value, such as a version number, would match ordinary text.
                 if len(token := secret.rpartition(" ")[2]) >= 6:
                     value = value.replace(token, "[redacted]")

@@ -13,7 +13,7 @@ import aiohappyeyeballs
 from gateway.egress.connection import Connection
 from gateway.egress.dns import Dns
 from gateway.egress.errors import EgressError, Fault
-from gateway.egress.policy import Policy, Zone, zone_of
+from gateway.egress.policy import Policy, Zone, internal_flag, zone_of
 from gateway.egress.proxies import open_tunnel
 from gateway.egress.tls import default_context
 from gateway.protocol.errors import GatewayError, Reason
@@ -21,6 +21,7 @@ from gateway.protocol.urls import IpAddress, Url, ip_of
 
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
 _IS_IT_RUNNING = "Check that the agent is running and listens on that port."
+_CHECK_THE_PROXY = "Check the setting proxy or HTTPS_PROXY, or list the host in NO_PROXY."
 
 
 class Origin(NamedTuple):
@@ -39,7 +40,7 @@ class Dialer:
         self.own_listeners: set[tuple[IpAddress | None, int]] = set()
 
     async def scheme_for(self, host: str, port: int | None, policy: Policy, timeout_seconds: float) -> str:
-        """https, unless the host is at a private address and internal over plain http."""
+        """https, unless the host is at a private address and the narrowest of its grants is for plain http."""
         if not any(grant.pattern.network or grant.pattern.covers_host(host) for grant in policy.grants):
             return "https"
         try:
@@ -48,7 +49,8 @@ class Dialer:
             return "https"  # the fetch will meet the same failure, and report it
         private = [ip for ip in addresses if zone_of(ip) is not Zone.PUBLIC]
         grants = [grant for ip in private for grant in policy.grants_for(host, port or 80, ip)]
-        return "http" if grants and all(grant.plain_http for grant in grants) else "https"
+        deciding = max(grants, key=lambda g: (not g.configured, g.pattern.narrowness, not g.plain_http), default=None)
+        return "http" if deciding and deciding.plain_http else "https"
 
     async def allowed(self, origin: Origin) -> dict[IpAddress | None, Zone]:
         """The addresses of an origin that may be dialled. Raises `blocked` when there is none."""
@@ -76,13 +78,11 @@ class Dialer:
         url, proxy = origin.url, origin.proxy
         zones = await self.allowed(origin)
         strictest = Zone.PUBLIC if Zone.PUBLIC in zones.values() else Zone.PRIVATE
-        fault, through = Fault.CONNECT, f" through the proxy {proxy.origin}" if proxy else ""
-        sock = None
+        fault, sock = Fault.CONNECT, None
         try:
             async with asyncio.timeout(origin.timeout_seconds):
                 if proxy:
-                    way = origin._replace(url=proxy, policy=Policy().granting(proxy), proxy=None)
-                    sock = await _connect(await self.allowed(way), proxy.port)
+                    sock = await _connect(await self._proxy_addresses(proxy, origin), proxy.port)
                     await open_tunnel(sock, proxy, url)
                 else:
                     sock = await _connect(zones, url.port)
@@ -94,10 +94,17 @@ class Dialer:
                 )
                 return connection
         except OSError as error:
-            raise _explained(error, fault, through, origin) from error
+            raise _explained(error, fault, origin) from error
         finally:
             if sock:
                 sock.close()
+
+    async def _proxy_addresses(self, proxy: Url, origin: Origin) -> dict[IpAddress | None, Zone]:
+        try:
+            return await self.allowed(origin._replace(url=proxy, policy=Policy().granting(proxy), proxy=None))
+        except EgressError as error:
+            happened = f"was not reached: the proxy {proxy.origin} {error}"
+            raise EgressError(error.fault, happened, _CHECK_THE_PROXY) from error
 
     def _refuse_ourselves(self, url: Url, ip: IpAddress) -> None:
         for host, port in self.own_listeners:
@@ -126,7 +133,7 @@ async def _connect(addresses: dict[IpAddress | None, Zone], port: int) -> socket
     return await aiohappyeyeballs.start_connection(infos, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
 
 
-def _explained(error: OSError, fault: Fault, through: str, origin: Origin) -> Exception:
+def _explained(error: OSError, fault: Fault, origin: Origin) -> Exception:
     if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM):
         detail = "The gateway has no file descriptor or memory left for another connection."
         return GatewayError(Reason.OVERLOADED, detail, "Raise its ulimit -n.", retry_after=1, transient=True)
@@ -141,8 +148,10 @@ def _explained(error: OSError, fault: Fault, through: str, origin: Origin) -> Ex
         cause = os.strerror(error.errno) if error.errno else "the connection was refused or closed"
     if fault is Fault.TLS:
         hint = (
-            f"If it serves plain http at a private address, pass --internal {origin.url.host}; "
+            f"If it serves plain http at a private address, pass {internal_flag(origin.url.host)}; "
             "if it wants a client certificate, set tls.cert_file."
         )
         return EgressError(fault, f"failed the TLS handshake: {cause}", hint)
-    return EgressError(fault, f"could not be connected to{through}: {cause}", _IS_IT_RUNNING)
+    if origin.proxy:
+        return EgressError(fault, f"was not reached through the proxy {origin.proxy.origin}: {cause}", _CHECK_THE_PROXY)
+    return EgressError(fault, f"could not be connected to: {cause}", _IS_IT_RUNNING)

@@ -1,5 +1,6 @@
 """Where the gateway may connect. The rules are pure, and are applied to the very address that is dialled."""
 
+import shlex
 from dataclasses import dataclass, replace
 from enum import Enum
 from ipaddress import IPv4Address, ip_network
@@ -26,8 +27,8 @@ _ZONES = [
                 *("0.0.0.0/8", "::/128"),  # this host, RFC 1122 and 4291
                 *("169.254.0.0/16", "fe80::/10"),  # link-local, RFC 3927 and 4291
                 *("224.0.0.0/4", "255.255.255.255/32", "ff00::/8"),  # multicast and broadcast, RFC 5771, 919, 4291
-                # The metadata services of AWS, Google, Alibaba and Azure that lie outside link-local.
-                *("fd00:ec2::254/128", "fd20:ce::254/128", "100.100.100.200/32", "168.63.129.16/32"),
+                # The metadata services of AWS, Google, Alibaba, Azure and Oracle that lie outside link-local.
+                *("fd00:ec2::254/128", "fd20:ce::254/128", "100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32"),
             ),
         ),
         (
@@ -48,11 +49,18 @@ _ZONES = [
 _EMBEDDING = [(ip_network("::ffff:0:0/96"), 0), (ip_network("64:ff9b::/96"), 0), (ip_network("2002::/16"), 80)]
 
 
+def _unwrapped(ip: IpAddress) -> IpAddress:
+    return next((IPv4Address(int(ip) >> shift & 0xFFFFFFFF) for network, shift in _EMBEDDING if ip in network), ip)
+
+
 def zone_of(ip: IpAddress) -> Zone:
-    for network, shift in _EMBEDDING:
-        if ip in network:
-            return zone_of(IPv4Address(int(ip) >> shift & 0xFFFFFFFF))
+    ip = _unwrapped(ip)
     return next((zone for network, zone in _ZONES if ip in network), Zone.PRIVATE)
+
+
+def internal_flag(host: str, *, https: bool = False) -> str:
+    """As it is typed into a shell."""
+    return "--internal " + shlex.quote("https://" * https + bracketed(host))
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,24 +88,26 @@ class Policy:
         def blocked(problem: str, hint: str = "") -> GatewayError:
             return GatewayError(Reason.BLOCKED, f"{url.origin} {problem}.", hint, url=url.origin)
 
-        if any(pattern.covers(Address(url.host, url.port), ip) for pattern in self.deny):
+        spellings = (ip, ip and _unwrapped(ip))
+        if any(pattern.covers(Address(url.host, url.port), one) for pattern in self.deny for one in spellings):
             raise blocked("is on the deny list", "Remove it from the setting deny.")
         grants = self.grants_for(url.host, url.port, ip)
-        zone = zone_of(ip) if ip else Zone.PRIVATE if grants else Zone.PUBLIC
+        # Of an unknown address, only `internal` says that it is private: a partner's URL is configured too.
+        zone = zone_of(ip) if ip else Zone.PUBLIC if all(grant.configured for grant in grants) else Zone.PRIVATE
         if zone is Zone.FORBIDDEN:
             raise blocked(f"is at {zone.value}, which no setting allows")
-        host = bracketed(url.host)
         if zone is Zone.PUBLIC:
             if url.scheme == "http" and not any(grant.configured and grant.plain_http for grant in grants):
-                hint = f"Use https, or name the http URL yourself: --agent NAME={url.origin}, or the setting endpoint."
+                hint = "Use https, or name the http URL yourself: --agent NAME=URL, or the setting endpoint."
                 raise blocked("is plain http to a public address", hint)
         elif self.public_only:
             hint = "If that is meant, set it as the agent's endpoint or card_url."
             raise blocked(f"is at {zone.value}, and a public host cannot lead there", hint)
         elif not any(grant.plain_http or url.scheme == "https" for grant in grants):
             if url.scheme == "http" or (ip and ip.is_loopback):
-                hint = f"To allow it, pass --internal {host} (setting: internal)."
+                hint = f"To allow it, pass {internal_flag(url.host)} (setting: internal)."
             else:
-                hint = f"To allow it, pass --internal https://{host}, or --internal {host} for plain http."
+                secure, plain = internal_flag(url.host, https=True), internal_flag(url.host)
+                hint = f"To allow it, pass {secure}, or {plain} for plain http (setting: internal)."
             raise blocked(f"is at {zone.value}" + (", allowed only over https" if grants else ""), hint)
         return zone

@@ -2,9 +2,9 @@
 
 import ssl
 from functools import cache
+from pathlib import Path
 
 from gateway.config.loading import ConfigError
-from gateway.config.settings import Tls
 
 
 @cache
@@ -13,20 +13,22 @@ def default_context() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def context_for(tls: Tls) -> ssl.SSLContext | None:
+def context_for(
+    ca_file: Path | None, cert_file: Path | None = None, key_file: Path | None = None
+) -> ssl.SSLContext | None:
     """None stands for the default."""
-    if not (tls.ca_file or tls.cert_file):
+    if not (ca_file or cert_file):
         return None
     context = ssl.create_default_context()
     try:
-        if tls.ca_file:
-            context.load_verify_locations(tls.ca_file)
+        if ca_file:
+            context.load_verify_locations(ca_file)
     except OSError:
-        raise ConfigError(f"tls.ca_file: {tls.ca_file} holds no readable certificate in PEM form") from None
+        raise ConfigError(f"tls.ca_file: {ca_file} holds no readable certificate in PEM form") from None
     try:
-        if tls.cert_file:
-            context.load_cert_chain(tls.cert_file, tls.key_file, password=lambda: b"")
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file, password=lambda: b"")
     except OSError:
         problem = "do not hold a certificate and its unencrypted key in PEM form"
-        raise ConfigError(f"tls.cert_file: {tls.cert_file} and {tls.key_file or 'no key_file'} {problem}") from None
+        raise ConfigError(f"tls.cert_file: {cert_file} and {key_file or 'no key_file'} {problem}") from None
     return context
