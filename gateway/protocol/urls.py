@@ -15,20 +15,22 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _NUMERIC_END = re.compile(r"(?:^|\.)(?:\d+|0x[0-9a-f]*)$")
 _ALLOWED_IN_TARGET = "!$%&'()*+,/:;=?@[]"
+_START = re.compile(r"(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:(?=/))?/*)([^/?#]*)")
+_HOST_AND_PORT = re.compile(r"(?:\[[^\]]*\]|[^:]*)(?::[0-9]{1,5})?")
 
 
 def normal_host(text: str) -> str:
     """Lower case, ASCII, no final dot, and an IP in its usual form. Raises ValueError."""
-    host = text.strip().lower()
+    host = text.strip()
     if ":" in host:
         if "%" in host:
             raise ValueError("an IPv6 address cannot have a zone")
-        return str(ipaddress.IPv6Address(host.removeprefix("[").removesuffix("]")))
+        return str(ipaddress.IPv6Address(host[1:-1] if host[0] + host[-1] == "[]" else host))
     if not host.isascii():
         import idna  # its tables take megabytes, and most gateways never need them
 
         host = idna.encode(host, uts46=True).decode()
-    host = host.removesuffix(".")
+    host = host.lower().removesuffix(".")  # only now, since IDNA folds case in its own way
     if len(host) > 253 or not _NAME.fullmatch(host):
         raise ValueError("that is no host name")
     if _NUMERIC_END.search(host):
@@ -67,10 +69,15 @@ def bracketed(host: str) -> str:
 
 def shown(url: str) -> str:
     """Any text that is meant as a URL, with no password, query values or fragment."""
-    address, mark, query = url[:2000].partition("#")[0].partition("?")
-    address = re.sub(r"^([^/]*//)?[^/]*@", r"\1", address)
-    names = [pair.partition("=")[0] + "=..." if "=" in pair else "..." for pair in query.split("&") if pair]
-    return printable(address + mark + "&".join(names), 300)
+    _, scheme, authority, rest = _START.split(url, maxsplit=1)
+    host = authority.rpartition("@")[2]
+    if "@" in rest and not _HOST_AND_PORT.fullmatch(host):
+        return printable(scheme, 300) + "..."  # a password with a bare /, ? or # in it, so its end cannot be told
+    path, mark, query = rest[:2000].partition("#")[0].partition("?")
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    # What stands alone may be a token, and base64 ends in "=".
+    names = [f"{name}=..." if value.strip("=") else "..." for name, _, value in pairs]
+    return printable(scheme + host + path + mark + "&".join(names), 300)
 
 
 class Url(NamedTuple):
@@ -98,12 +105,13 @@ class Url(NamedTuple):
             raise ValueError("it does not start with https:// or http:// and a host")
         if port == 0:
             raise ValueError("its port is 0")
+        userinfo, _, authority = parts.netloc.rpartition("@")
         try:
-            host = normal_host(parts.hostname)
+            # urlsplit's own hostname overlooks what stands around brackets, and lowers the case before IDNA can.
+            host = normal_host(re.sub(r":[0-9]*$", "", authority))
         except ValueError:
             raise ValueError("its host is not valid") from None
         path, query = (quote(part, _ALLOWED_IN_TARGET) for part in (parts.path, parts.query))
-        userinfo = parts.netloc.rpartition("@")[0]
         return cls(parts.scheme, host, port or _DEFAULT_PORTS[parts.scheme], path, query, userinfo)
 
     @property

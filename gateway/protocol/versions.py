@@ -4,13 +4,15 @@ import re
 
 from gateway.protocol.bindings.dialect import Version
 
-_VERSION = re.compile(r"v?(\d{1,2})(?:\.(\d{1,3}|x))?(?:\.(?:\d+|x))?(?:[-+.]?[a-z][\w.-]*)?", re.I | re.ASCII)
+_VERSION = re.compile(
+    r"v?(\d{1,2})(?:\.(\d{1,3}|x)(?:\.(?:\d+|x)(?:[-+]\d[\d.]*)?)?)?(?:[-+.]?[a-z][\w.+-]*)?", re.I | re.ASCII
+)
 
 
 def major_minor(stated: object) -> str | None:
     """The part of a version that counts, or None when this is no version number."""
     match = _VERSION.fullmatch(str(stated).strip()) if type(stated) in (str, int, float) else None
-    return f"{int(match[1])}.{match[2] or 0}" if match else None
+    return f"{int(match[1])}.{(match[2] or '').lower().lstrip('0') or 0}" if match else None
 
 
 def spoken_as(version: str) -> Version | None:

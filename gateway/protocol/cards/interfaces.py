@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gateway.protocol.bindings.dialect import Binding, Dialect
-from gateway.protocol.cards.reading import CARD_PATHS, field, items, text
+from gateway.protocol.cards.reading import CARD_PATHS, bare, field, items, text
 from gateway.protocol.dialects import dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
@@ -18,18 +18,22 @@ MAX_INTERFACES = 32
 ORIGIN_HINT = "set use_card_origin for this agent (or pass --use-card-origin) to call it where its card was found"
 
 # Spellings, without case and punctuation.
-_BINDINGS: dict[str, Binding] = {
-    **dict.fromkeys(("jsonrpc", "jsonrpc2", "jsonrpc20", "jsonrpchttp", "httpjsonrpc"), "jsonrpc"),
-    **dict.fromkeys(("httpjson", "httpsjson", "rest", "restjson", "httprest", "httpjsonrest"), "rest"),
+_BINDINGS: dict[Binding, re.Pattern[str]] = {
+    "jsonrpc": re.compile(r"(?:https?)?jsonrpc(?:v?20?)?(?:(?:over)?https?)?"),
+    "rest": re.compile(r"https?json(?:rest)?|(?:https?)?rest(?:json)?"),
 }
 _TEMPLATE = re.compile(r"[<>{}]|%7[Bb]|\$[A-Z_]|__[A-Z][A-Z_]*__|YOUR[-_]|REPLACE[-_]")
+# What use_card_origin replaces. It need not be valid: http://localhost:${PORT}, or {{base_url}} alone.
+_ORIGIN = re.compile(rf"(?i:https?)://[^/?#]*|\$?(?:{_TEMPLATE.pattern})[^/?#]*(?://[^/?#]*)?")
 _UNFILLED_HOST = re.compile(
     r"(?:^|[._-])(?:replace[-_]?(?:with|me|this)|change[-_]?me|placeholder|your[-_]?(?:[a-z]+[-_])?"
     r"(?:domain|host|hostname|server|app|agent|url|site|project|service|deployment|company|username|subdomain))"
     r"(?:$|[._-])|^(?:todo|tbd|undefined|null|none)$"
 )
 MADE_UP_ADDRESS_KEY = re.compile(
-    r"endpoint|interface|^(?:services|transports|(?:a2a|api|base|service|rpc)_?url)$", re.I
+    r"endpoint|interface|^(?!(?-i:url)$)(?:services|transports"
+    r"|(?:(?:a2a|agent|api|base|server|service|(?:json)?rpc)[_-]?)?ur[il]s?)$",
+    re.I,
 )
 # When nothing is usable, the entry that came closest is reported.
 _CLOSENESS = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
@@ -48,7 +52,8 @@ class Declared(NamedTuple):
 
     @property
     def known_binding(self) -> Binding | None:
-        return _BINDINGS.get(re.sub(r"[^a-z0-9]", "", self.binding.lower()))
+        name = bare(self.binding)
+        return next((binding for binding, spellings in _BINDINGS.items() if spellings.fullmatch(name)), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +73,10 @@ def declared_interfaces(card: Json) -> list[Declared]:
 
 def _declared(card: Json) -> Iterator[Declared]:
     stated = field(card, "protocolVersion")
-    overall = major_minor(stated)
+    overall = _version_of(card)
     supported = items(card, "supportedInterfaces")
     for index, entry in enumerate(supported[:MAX_INTERFACES]):
-        own = major_minor(field(entry, "protocolVersion"))
+        own = _version_of(entry)
         yield _entry(f"supportedInterfaces[{index}]", entry, own or overall or "1.0", bool(own))
     version = overall or "0.3"
     # A card in the old shape that claims 1.x has often had only its number changed.
@@ -79,8 +84,12 @@ def _declared(card: Json) -> Iterator[Declared]:
     if field(card, "url") is not None:
         yield Declared("url", field(card, "url"), text(card, "preferredTransport") or "JSONRPC", version, certain)
     for index, entry in enumerate(items(card, "additionalInterfaces")[:MAX_INTERFACES]):
-        own = major_minor(field(entry, "protocolVersion"))
+        own = _version_of(entry)
         yield _entry(f"additionalInterfaces[{index}]", entry, own or version, bool(own) or certain)
+
+
+def _version_of(holder: Any) -> str | None:
+    return major_minor(text(holder, "protocolVersion"))
 
 
 def _entry(place: str, entry: Any, version: str, certain: bool) -> Declared:
@@ -140,16 +149,18 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
         raise miss(Reason.INVALID_ENDPOINT, "is not a string", hint)
     if card_url and written.startswith("/"):
         written = (f"{card_url.scheme}:" if written.startswith("//") else card_url.origin) + written
+    if origin := _ORIGIN.match(written):
+        if card_url and use_card_origin:
+            login = f"{card_url.userinfo}@" if card_url.userinfo else ""
+            written = f"{card_url.scheme}://{login}{card_url.authority}{written[origin.end() :]}"
+        else:
+            hint = f"Put the agent's public URL in the card, or {ORIGIN_HINT}."
     try:
         url = Url.parse(written)
     except ValueError as error:
         problem = "a placeholder" if _TEMPLATE.search(written) else f"no usable URL: {error}"
         raise miss(Reason.INVALID_ENDPOINT, f"is {quoted(shown(written))}, which is {problem}", hint) from error
-    if card_url and use_card_origin:
-        url = card_url._replace(path=url.path, query=url.query)
-        written = str(url)
     if problem := _problem_with(url, written, card_url):
-        hint = f"Put the agent's public URL in the card, or {ORIGIN_HINT}."
         raise miss(Reason.INVALID_ENDPOINT, f"is {shown(written)}, which {problem}", hint)
     if entry.tenant in (".", ".."):
         raise miss(Reason.INVALID_ENDPOINT, f"has the tenant {quoted(entry.tenant)}", "Mend the tenant in the card.")
@@ -157,9 +168,12 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
 
 
 def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
-    if _TEMPLATE.search(written.partition("?")[0]) or _UNFILLED_HOST.search(url.host):
+    # However its name looks, the host that served the card exists.
+    at_home = card_url is not None and card_url.host == url.host
+    if _TEMPLATE.search(shown(written).partition("?")[0]) or (not at_home and _UNFILLED_HOST.search(url.host)):
         return "is a placeholder"
-    if url.path.endswith(CARD_PATHS) or (url == card_url and url.path.endswith(".json")):
+    path = url.path.rstrip("/")
+    if path.endswith(CARD_PATHS) or (at_home and card_url and card_url.path == path and path.endswith(".json")):
         return "is the address of the card itself"
     if (ip := ip_of(url.host)) and ip.is_unspecified:
         return "is an address to listen on, not one to call"

@@ -1,9 +1,11 @@
 """Telling a card from other documents, and reading its fields without ever failing on one."""
 
+import re
+from codecs import BOM_UTF8
 from typing import Any
 
 from gateway.protocol.errors import GatewayError, Reason
-from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, loads
+from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import quoted, snake_case
 
@@ -24,7 +26,10 @@ def field(holder: Any, name: str) -> Any:
 
 def text(holder: Any, name: str) -> str:
     value = field(holder, name)
-    return value.strip() if type(value) is str else str(value) if type(value) in (int, float) else ""
+    if type(value) is str:
+        return value.strip()
+    # What is left is a number, of whichever type keeps it exactly.
+    return "" if value is None or type(value) in (bool, list, dict) else dumps(value).decode()
 
 
 def items(holder: Any, name: str) -> list[Any]:
@@ -36,6 +41,11 @@ def texts(holder: Any, name: str) -> list[str]:
     """A list of strings, for which people also write one string."""
     value = field(holder, name)
     return [value] if type(value) is str else [item for item in items(holder, name) if type(item) is str]
+
+
+def bare(name: str) -> str:
+    """A name without case and punctuation, for names that people spell in many ways."""
+    return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
 def flag(holder: Any, name: str) -> bool | None:
@@ -50,10 +60,11 @@ def parse_object(body: bytes, where: str, limits: JsonLimits) -> Json:
     except JsonTooLarge as error:
         raise GatewayError(Reason.CARD_TOO_LARGE, f"{where} {error}.", "Make the card smaller.", url=where) from error
     except InvalidJson as error:
-        if body.lstrip()[:1] == b"<":
+        start = body.removeprefix(BOM_UTF8).lstrip()[:1]
+        if start == b"<":
             hint = "Serve the card there as JSON; many sites answer every unknown path with their home page."
             raise GatewayError(Reason.CARD_INVALID, f"{where} is HTML, not a card.", hint, url=where) from error
-        problem = error if body.strip() else "is empty"
+        problem = error if start else "is empty"
         raise GatewayError(Reason.CARD_INVALID, f"{where} {problem}.", "Mend the JSON.", url=where) from error
     if type(document) is not dict:
         raise GatewayError(Reason.CARD_INVALID, f"{where} is JSON, but no object.", _WHAT_A_CARD_IS, url=where)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from gateway.protocol.cards.reading import field, flag, items, text, texts
+from gateway.protocol.cards.reading import bare, field, flag, items, text, texts
 from gateway.protocol.schemas import Json
 
 # The `type` of 0.3: its wrapper in 1.0, and its required and optional text fields.
@@ -65,11 +65,10 @@ def read_schemes(card: Json) -> dict[str, Scheme]:
 def read_scheme(wire: Any) -> Scheme | None:
     tagged = field(wire, "scheme")  # the JS SDK 1.x publishes its in-memory form, {"$case", "value"}
     for kind, (wrapper, required, optional) in _KINDS.items():
-        if text(wire, "type").lower() == kind.lower():
-            source = wire
-        elif field(tagged, "$case") == wrapper:
-            source = field(tagged, "value")
-        elif (source := field(wire, wrapper)) is None:
+        source = field(tagged, "value") if field(tagged, "$case") == wrapper else field(wire, wrapper)
+        if bare(text(wire, "type")) == kind.lower():
+            source = source | wire if type(source) is dict else wire  # a merged scheme may say a thing only once
+        elif source is None:
             continue
         fields: Json = {name: value for name in (*required, *optional, "description") if (value := text(source, name))}
         if kind == "apiKey":

@@ -86,7 +86,7 @@ class _Writer:
             declared = dict.fromkeys(texts(self._card, "capabilities"), True)
         names = ["streaming", "pushNotifications", *["stateTransitionHistory"] * self._for_03]
         written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
-        extensions = [_extension(entry) for entry in items(declared, "extensions") if text(entry, "uri")]
+        extensions = [entry for entry in map(_extension, items(declared, "extensions")) if "uri" in entry]
         extended = self._for_10 and self._has_extended_card()
         return written | _present(extensions=extensions, extendedAgentCard=extended) | unknown
 
@@ -125,7 +125,9 @@ class _Writer:
         return {key: value for key, value in holder.items() if key not in standard}
 
 
-def _extension(entry: Json) -> Json:
+def _extension(entry: Any) -> Json:
+    if type(entry) is str:
+        entry = {"uri": entry}
     params = field(entry, "params")
     return _present(
         uri=text(entry, "uri"),
