@@ -1,0 +1,111 @@
+"""What holds for any input to our parsers: a value that makes sense, or one of our own errors.
+
+Each function takes plain text or bytes, so that a fuzzer can drive it too.
+"""
+
+import json
+import re
+from contextlib import suppress
+
+from gateway.config.settings import Limits
+from gateway.discovery.freshness import lifetime_seconds
+from gateway.protocol.addresses import Address
+from gateway.protocol.calls import Call
+from gateway.protocol.cards.interfaces import usable_interfaces
+from gateway.protocol.cards.reading import parse_card
+from gateway.protocol.cards.writing import rewrite_card
+from gateway.protocol.dialects import DIALECTS
+from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
+from gateway.protocol.jsontext import InvalidJson, dumps
+from gateway.protocol.schemas import Notes
+from gateway.protocol.sse import EventParser
+from gateway.protocol.urls import Url, shown
+
+LIMITS = Limits()
+_HOME = Url.parse("https://a.example/.well-known/agent-card.json")
+_TARGET = re.compile(r"[!\"$-~]*")
+
+
+def check_stream(stream, size):
+    def parsed(chunks):
+        parser = EventParser(len(stream))
+        return [event for chunk in chunks for event in parser.feed(chunk)]
+
+    events = parsed([stream])
+    assert parsed(stream[start : start + size] for start in range(0, len(stream), size)) == events
+    assert not any(b"\r" in event for event in events)
+
+
+def check_address(text):
+    try:
+        address = Address.parse(text)
+    except ValueError:
+        return
+    url = address.url("https")
+    assert (url.host, url.port, url.query, url.userinfo) == (address.host, address.port or 443, "", "")
+    assert Address.parse(str(address)) == address
+    assert "/" not in address.segment and not {".", ".."} & set(url.path.split("/"))
+
+
+def check_url(text):
+    assert shown(text).isprintable()
+    try:
+        url = Url.parse(text)
+    except ValueError:
+        return
+    assert _TARGET.fullmatch(url.origin + url.target)
+    assert Url.parse(url.origin + url.target) == url._replace(path=url.path or "/", userinfo="")
+
+
+def check_freshness(cache_control, age):
+    assert 10 <= lifetime_seconds(cache_control, age) <= 3600
+
+
+def check_card(body):
+    try:
+        card = parse_card(body, "here", LIMITS)
+    except GatewayError:
+        return
+    for settings in ({}, {"use_card_origin": True}, {"endpoint": _HOME}, {"dialect": DIALECTS["rest-1.0"]}):
+        with suppress(GatewayError):
+            found = usable_interfaces(card, "here", _HOME, **settings)
+            assert found and all(item.url.scheme == "https" and item.tenant not in (".", "..") for item in found)
+            assert not settings.get("use_card_origin") or {item.url.origin for item in found} == {_HOME.origin}
+    for version in (None, "0.3", "1.0"):
+        served = parse_card(dumps(rewrite_card(card, "https://gateway.example/a", {"x-key"}, version)), "", LIMITS)
+        assert {item.url.host for item in usable_interfaces(served, "", None)} == {"gateway.example"}
+
+
+def check_request(verb, target, version, body):
+    path, _, query = target.partition("?")
+    for dialect in DIALECTS.values():
+        call = Call(verb, path, query, version)
+        call.body = body
+        try:
+            operation, params, notes = call.decode(LIMITS, {})
+        except GatewayError as error:
+            json.loads(call.dialect.encode_error(error, call.id).body)
+            return
+        # The relay refuses the first itself, and answers the second from the list of configs.
+        if (operation.name == "list" and dialect.is_03) or (operation.name == "push_get" and "id" not in params):
+            continue
+        with suppress(Malformed):
+            outgoing = dialect.encode_request(operation, params, notes, call.id)
+            assert _TARGET.fullmatch(outgoing.path + outgoing.query)
+            assert not {"", ".", ".."} & set(outgoing.path.split("/")[1:])
+            assert type(json.loads(outgoing.body or b"{}")) is dict
+
+
+def check_answer(dialect, operation, status, body):
+    for caller in DIALECTS.values():
+        notes = Notes(dialect.schema, {})
+        try:
+            result = dialect.read_result(
+                operation.result, dialect.decode_answer(operation, status, body, LIMITS), notes
+            )
+            json.loads(caller.encode_result(caller.schema.write(operation.result, result, notes), 1))
+        except AgentError as error:
+            reply = caller.encode_error(error, 1)
+            assert 200 <= reply.status < 600 and json.loads(reply.body)
+        except (NotA2A, Malformed, InvalidJson):
+            pass
