@@ -138,7 +138,8 @@ class Connection(asyncio.Protocol):
         self._fields.clear()
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._fields.append((name.lower(), value))
+        if not self._head_status:  # trailers come this way too
+            self._fields.append((name.lower(), value))
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:

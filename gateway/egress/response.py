@@ -12,7 +12,7 @@ from gateway.protocol.errors import GatewayError
 if TYPE_CHECKING:
     from gateway.egress.connection import Connection
 
-_INFLATE_STEP_BYTES = 1 << 20
+_INFLATE_STEP_BYTES = 1 << 18
 
 
 class Response:
@@ -20,6 +20,7 @@ class Response:
 
     __slots__ = (
         "_chunks",
+        "_compressed",
         "_inflater",
         "connection",
         "error",
@@ -46,6 +47,7 @@ class Response:
         self.error: Exception | None = None
         self.waiter: asyncio.Future[None] | None = None
         self._chunks: list[bytes] = []
+        self._compressed = b""
         self._inflater: zlib._Decompress | None = None
 
     def header(self, name: bytes) -> str:
@@ -62,14 +64,19 @@ class Response:
         """What has arrived of the body and has not been taken yet."""
         body = b"".join(self._chunks)
         self._chunks.clear()
-        self.unread_bytes = 0
+        self.unread_bytes = len(self._compressed)
         return body
 
     async def readable(self, timeout_seconds: float) -> bool:
         """Wait until there is more of a stream to take. False at its end."""
-        while not self._chunks and self.connection:
-            self.waiter = self.connection.expect(timeout_seconds)
-            await self.waiter
+        while not self._chunks:
+            if self._inflate_some():
+                await asyncio.sleep(0)  # one read can inflate a thousandfold
+            elif self.connection:
+                self.waiter = self.connection.expect(timeout_seconds)
+                await self.waiter
+            else:
+                break
         if not self._chunks and self.error:
             error, self.error = self.error, None
             raise error
@@ -90,36 +97,47 @@ class Response:
             if encoding not in ("gzip", "x-gzip", "deflate"):
                 raise EgressError(Fault.INVALID, "used a Content-Encoding that was not asked for")
             self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        if not self.streaming and int(headers.get(b"content-length", 0)) > self.max_bytes and status != 304:
+        if not self.streaming and float(headers.get(b"content-length", 0)) > self.max_bytes and status != 304:
             raise self._too_large()
 
     def receive(self, chunk: bytes) -> None:
-        if (inflater := self._inflater) is None:
-            return self._hold(chunk)
-        try:
-            while piece := inflater.decompress(chunk, _INFLATE_STEP_BYTES):
-                self._hold(piece)
-                chunk = inflater.unconsumed_tail
-        except zlib.error as error:
-            raise EgressError(Fault.INVALID, "sent a compressed body that is broken") from error
-        if inflater.unused_data:
-            raise EgressError(Fault.INVALID, "sent bytes after the end of its compressed body")
-        return None
+        if self._inflater is None:
+            self._hold(chunk)
+            return
+        self._compressed += chunk
+        self.unread_bytes += len(chunk)
+        while not self.streaming and self._inflate_some():  # a stream is inflated only as fast as it is read
+            pass
 
     def wake(self) -> None:
         if (waiter := self.waiter) and not waiter.done():
             waiter.set_result(None)
 
+    def _inflate_some(self) -> bool:
+        if (inflater := self._inflater) is None:
+            return False
+        try:
+            piece = inflater.decompress(self._compressed, _INFLATE_STEP_BYTES)
+        except zlib.error as error:
+            raise EgressError(Fault.INVALID, "sent a compressed body that is broken") from error
+        if inflater.unused_data:
+            raise EgressError(Fault.INVALID, "sent bytes after the end of its compressed body")
+        self.unread_bytes -= len(self._compressed) - len(inflater.unconsumed_tail)
+        self._compressed = inflater.unconsumed_tail
+        if piece:
+            self._hold(piece)
+        return bool(piece)
+
     def _hold(self, chunk: bytes) -> None:
         self.unread_bytes += len(chunk)
-        # A stream's reader limits each event. Here only one that inflates without end is stopped.
-        if self.unread_bytes > self.max_bytes and (self._inflater or not self.streaming):
+        # A stream's reader limits each event.
+        if self.unread_bytes - len(self._compressed) > self.max_bytes and not self.streaming:
             raise self._too_large()
         try:
             self.lease.take(len(chunk))
         except GatewayError as error:
-            detail = f"{error.detail} The request was sent, but its answer had to be dropped."
-            raise GatewayError(error.reason, detail, error.hint, transient=True) from None
+            hint = "The agent may have acted: get the task before sending again, or raise limits.max_buffered_bytes."
+            raise GatewayError(error.reason, f"{error.detail} An answer was dropped.", hint, transient=True) from None
         self._chunks.append(chunk)
 
     def _too_large(self) -> EgressError:

@@ -11,7 +11,7 @@ from gateway.protocol.bindings.rest import Rest
 from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_10
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
-from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, SUBSCRIBE, Operation
+from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_SET, SUBSCRIBE, Operation
 from gateway.protocol.quirks import EXTENDED_CARD_PATH_02
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.schemas.objects import OBJECTS
@@ -50,6 +50,13 @@ _ROUTES = {
     REST_10: _routes(REST_10, r"(?:/(?P<tenant>[^/]+))??"),
 }
 _STARTS_03 = ("/v1/", f"{SDK_PREFIX}/v1/", "/" + EXTENDED_CARD_PATH_02)
+
+
+def _path_value(key: str, segment: str) -> str:
+    try:
+        return unquote(segment, errors="surrogatepass")
+    except UnicodeDecodeError:
+        raise invalid_request(Code.INVALID_PARAMS, f"In the path, {key} is not UTF-8 text.", field=key) from None
 
 
 class Call:
@@ -125,11 +132,13 @@ class Call:
             if self.other_query and self.verb != "POST":
                 names = [key.rstrip("*") for key in OBJECTS[operation.params]]
                 wire |= self._take_query({*names, *map(snake_case, names)})
+            elif self.other_query and operation is PUSH_SET and dialect.is_03:
+                wire = self._take_query({"configId", "config_id"}) | wire  # where the proto puts it
             if match.lastindex:
                 for key, value in match.groupdict().items():
                     if value is not None:
                         wire.pop(snake_case(key), None)
-                        wire[key] = unquote(value)
+                        wire[key] = _path_value(key, value)
         return operation, wire
 
     def _take_query(self, names: set[str]) -> dict[str, str]:

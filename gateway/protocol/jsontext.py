@@ -8,6 +8,8 @@ import json
 from collections.abc import Iterable
 from gc import get_referents
 from io import BytesIO
+from itertools import chain
+from operator import length_hint
 from typing import Any, NoReturn, Protocol
 
 import orjson
@@ -31,10 +33,12 @@ class JsonTooLarge(InvalidJson):
 # Numbers reduced to their outline: digits and points become 0, and whatever can end a number becomes a comma.
 _OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
 # A double keeps any 15 digits, and exponents down to -307.
-_BEYOND_A_DOUBLE = (b"0" * 17, b"0e-000,", b"0e-0000,", b"0e-00000")
+_BEYOND_A_DOUBLE = (b"0" * 17, b"0" * 16 + b"e", b"0e-000,", b"0e-0000,", b"0e-00000")
 _WINDOW_BYTES = 1 << 16
 _SPARE_ROOM_MATTERS_BYTES = 1 << 18
-# orjson reserves 12 times a document to read it and 8 times a string to write it, and crashes if it cannot.
+# orjson reserves 12 times a document to read it, and to write it 8 times each string and 256 bytes for each member of
+# a list or object. It crashes if it cannot have that.
+_HUGE_MEMBERS = 1 << 16
 _HUGE_BYTES = 8 << 20
 
 
@@ -69,7 +73,7 @@ def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
 
 def dumps(value: Any, source_bytes: int = _HUGE_BYTES) -> bytes:
     """`source_bytes`, a bound on the text that the value was read from, spares small values a search for huge ones."""
-    if source_bytes < _HUGE_BYTES or not _holds_huge_string(value):
+    if source_bytes < 8 * _HUGE_MEMBERS or not _holds_something_huge(value):
         try:
             text = orjson.dumps(value)
         except orjson.JSONEncodeError:
@@ -86,13 +90,14 @@ def _may_be_rounded(data: bytes) -> bool:
     return any(mark in outline for mark in _BEYOND_A_DOUBLE)
 
 
-def _holds_huge_string(value: Any) -> bool:
-    level = [value]
-    while level:
-        keys = [key for item in level if type(item) is dict for key in item]
-        if any(type(item) is str and len(item) >= _HUGE_BYTES for item in level + keys):
+def _holds_something_huge(value: Any) -> bool:
+    level: list[Any] = [[value]]
+    while containers := [item for item in level if type(item) is dict or type(item) is list]:
+        if max(map(len, containers)) > _HUGE_MEMBERS:
             return True
-        level = get_referents(*[item for item in level if type(item) in (dict, list)])
+        level = get_referents(*containers)
+        if max(map(length_hint, chain(level, *containers)), default=0) >= _HUGE_BYTES:  # values, and keys
+            return True
     return False
 
 
@@ -126,6 +131,9 @@ def _check_values(data: bytes, limit: int) -> None:
     )
     if marks < limit:
         return
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
+        data = data.decode(encoding, "replace").encode()
+        starts = range(0, len(data), _WINDOW_BYTES)
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     values, in_string, last = 1, 0, b""
     for start in starts:

@@ -4,12 +4,15 @@ Lines end in CR, LF or CRLF and nothing else, so the stream is cut as bytes and 
 """
 
 from codecs import BOM_UTF8
+from itertools import takewhile
 
 from gateway.protocol.quirks import FILLER_DATA, FILLER_EVENTS
 
 
 class EventTooLarge(Exception):
-    pass
+    def __init__(self, earlier: list[bytes]) -> None:
+        self.earlier = earlier
+        """The good events that came before it in the same chunk."""
 
 
 class EventParser:
@@ -42,7 +45,7 @@ class EventParser:
         self.pending_bytes = len(self._line) + len(data or b"")
         unfinished = max(len(data or b""), self.pending_bytes - len(BOM_UTF8 + b"data: "))
         if may_be_too_large and max([unfinished, *map(len, events)]) > self._max_bytes:
-            raise EventTooLarge
+            raise EventTooLarge(list(takewhile(lambda event: len(event) <= self._max_bytes, events)))
         return events
 
     def _whole_lines(self, chunk: bytes) -> list[bytes]:

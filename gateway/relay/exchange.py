@@ -27,6 +27,8 @@ class Exchange:
     agent_name = OTHER
     caller_name = ""
     route: Route | None = None
+    latest_reply = b""
+    """For a task that is being waited for."""
     answered = False
     """A stream has said all that the caller waits for."""
     resolve_seconds = 0.0

@@ -33,8 +33,10 @@ async def answer(exchange: Exchange, resolver: Resolver) -> bytes:
     running = operation is SEND and exchange.waits and _running_task(result)
     reply = _encode(exchange, result, notes)
     if running:
-        del wire, result, notes
-        return await _wait_for(exchange, resolver, running, reply, started)
+        exchange.latest_reply = reply
+        del wire, result, notes, reply
+        await _wait_for(exchange, resolver, running, started)
+        return exchange.latest_reply
     return reply
 
 
@@ -43,8 +45,8 @@ def _running_task(result: Json) -> str:
     return task["id"] if task and task["status"]["state"] in RUNNING else ""
 
 
-async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, reply: bytes, started: float) -> bytes:
-    """The reply for the task once it has settled, or for the last state seen."""
+async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, started: float) -> None:
+    """Keep the exchange's latest reply up to date until the task has settled."""
     deadline = started + exchange.agent.limits.call_timeout_seconds
     async with aclosing(evening.polls(exchange, task_id, deadline)) as polls:
         async for task, notes in polls:
@@ -52,14 +54,13 @@ async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, reply:
             try:
                 if notes.files:
                     await evening.fit_files(exchange, resolver, notes)
-                reply = _encode(exchange, {"task": task}, notes)
+                exchange.latest_reply = _encode(exchange, {"task": task}, notes)
             except CallError:
                 break
             if not running:
                 break
             del task, notes
-            exchange.lease.release(keep=len(exchange.call.body) + len(reply))
-    return reply
+            exchange.lease.release(keep=len(exchange.call.body) + len(exchange.latest_reply))
 
 
 def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
@@ -96,6 +97,5 @@ def _extended_card(exchange: Exchange, card: Json) -> bytes:
         raise sending.invalid_response(route, f"gave no extended card: {error.detail.rstrip('.')}") from error
     if "signatures" in card:
         card = verified(route.agent, card, route.interface.written)
-    exchange.reply_headers = [*exchange.reply_headers, ("Cache-Control", "no-store")]
     rewritten = rewrite_card(card, exchange.agent_url, route.supplied, call.dialect.version)
     return call.dialect.encode_result(rewritten, call.id, exchange.lease.held_bytes)

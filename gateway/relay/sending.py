@@ -156,7 +156,8 @@ def _wants_other_verb(response: Response) -> bool:
 def _not_a2a(route: Route, response: Response, found: str) -> Exception:
     status, url = response.status, route.interface.written
     media_type = response.media_type[:80]
-    happened = f"answered {status} with {found if not media_type or 'json' in media_type else media_type}"
+    says_enough = "html" in media_type or (status >= 300 and media_type and "json" not in media_type)
+    happened = f"answered {status} with {media_type if says_enough else found}"
     if status in KEPT_STATUSES:
         advice = " Send the credentials that its card asks for." if status == 401 else ""
         return AgentError(

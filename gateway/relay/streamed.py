@@ -93,7 +93,11 @@ class _Relay:
             lease.release(keep=parser.pending_bytes + response.unread_bytes)
             if not await response.readable(_LAST_WORDS_SECONDS if course.over else limits.stream_idle_seconds):
                 break
-            await self._relay(parser.feed(response.take()))
+            try:
+                await self._relay(parser.feed(response.take()))
+            except EventTooLarge as error:
+                await self._relay(error.earlier)
+                raise
         if parser.pending_bytes:
             # Some agents close without the blank line that ends an event. If it is whole, it counts.
             try:

@@ -81,7 +81,11 @@ class CallHandler:
                 exchange.shares_identity = setup.door.is_shared(agent.address)
             elif operation is EXTENDED_CARD:
                 exchange.agent_url = setup.door.agent_url(request, agent.address)
-            body = await plain.answer(exchange, setup.resolver)
+            try:
+                body = await plain.answer(exchange, setup.resolver)
+            except asyncio.CancelledError:
+                if not (gateway.out_of_time and (body := exchange.latest_reply)):
+                    raise
             self._whole = response = Written(request, gateway.draining)
             sent = response.whole(dialect.content_type, reply_headers(exchange), body)
             await (sent if len(body) <= LARGE_BYTES else self._within_deadline(sent, len(body)))

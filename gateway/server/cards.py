@@ -29,7 +29,8 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, segment: str) -
         resolution = await setup.resolver.resolve(agent)
         body, etag = _rewritten(resolution, setup.door.agent_url(request, agent.address))
         outcome = "ok"
-    except GatewayError as error:
+    except Exception as raised:
+        error = raised if isinstance(raised, GatewayError) else gateway.bug(raised)
         outcome = error.reason.value
         gateway.report(error, name, operation="card")
         return error_reply(error)

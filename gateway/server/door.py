@@ -122,7 +122,8 @@ class Door:
         headers = request.headers
         scheme, host = "http", headers.get("Host") or request.host
         if self._settings.trusted_proxies and self._is_proxy(request.remote or ""):
-            said = [headers.get(f"X-Forwarded-{what}", "").split(",")[-1].strip() for what in ("Proto", "Host")]
+            lines = [headers.getall(f"X-Forwarded-{what}", [""])[-1] for what in ("Proto", "Host")]
+            said = [line.split(",")[-1].strip() for line in lines]
             with suppress(ValueError):
                 return Url.parse(f"{said[0].lower() or scheme}://{said[1] or host}").origin
         return f"{scheme}://{host}"

@@ -10,6 +10,7 @@ from gateway.protocol.bindings.dialect import JSON, Dialect
 from gateway.protocol.dialects import REST_10
 from gateway.protocol.errors import REASON_HEADER, CallError, GatewayError, Reason
 from gateway.protocol.jsontext import dumps
+from gateway.protocol.operations import EXTENDED_CARD, SUBSCRIBE
 from gateway.relay.exchange import Exchange
 from gateway.server.door import KEY_HEADER
 
@@ -45,9 +46,13 @@ def error_reply(
 
 
 def reply_headers(exchange: Exchange) -> Iterable[tuple[str, str]]:
+    headers, call = exchange.reply_headers, exchange.call
     if exchange.dropped and exchange.route:
-        return [*exchange.reply_headers, (DROPPED_HEADER, dropped_names(exchange.dropped))]
-    return exchange.reply_headers
+        headers = [*headers, (DROPPED_HEADER, dropped_names(exchange.dropped))]
+    # A shared cache does not know that our key header makes an answer private.
+    if (call.verb == "GET" and call.operation is not SUBSCRIBE) or call.operation is EXTENDED_CARD:
+        headers = [*headers, ("Cache-Control", "no-store")]
+    return headers
 
 
 def dropped_names(names: Iterable[str]) -> str:

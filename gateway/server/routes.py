@@ -35,7 +35,7 @@ class Router:
 
     async def main(self, request: web.BaseRequest) -> web.StreamResponse:
         gateway, verb = self._gateway, request.method
-        path, _, query = request.raw_path.partition("?")
+        path, _, query = _target(request).partition("?")
         response: web.StreamResponse
         if not path.startswith(_AGENTS) or path == _AGENTS:
             response = await self._guarded(self._page(_PAGES, request, path))
@@ -55,7 +55,7 @@ class Router:
         return response
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
-        return await self._guarded(self._page(_MONITORING, request, request.raw_path.partition("?")[0]))
+        return await self._guarded(self._page(_MONITORING, request, _target(request).partition("?")[0]))
 
     async def _page(self, pages: Pages, request: web.BaseRequest, path: str) -> web.Response:
         path = path.rstrip("/") or "/"
@@ -81,3 +81,9 @@ class Router:
             return error_reply(self._gateway.bug(error))
         response.headers.update([SERVER])
         return response
+
+
+def _target(request: web.BaseRequest) -> str:
+    """As it was sent, so that an encoded slash stays apart from a real one. It may be a whole URL (RFC 9112, 3.2.2)."""
+    target = request.raw_path
+    return target if target[:1] == "/" else request.rel_url.raw_path_qs

@@ -1,8 +1,12 @@
 """Prometheus metrics. No label takes unbounded values."""
 
 import platform
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
+from itertools import accumulate
+from math import inf
 
 from prometheus_client import (
     CollectorRegistry,
@@ -14,7 +18,9 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
 )
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from gateway import __version__
 
@@ -39,16 +45,18 @@ class Metrics:
         def gauge(name: str, about: str, *labels: str) -> Gauge:
             return Gauge(_PREFIX + name, about, labels, registry=registry)
 
-        def histogram(name: str, about: str, label: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(_PREFIX + name, about, [label], registry=registry, buckets=buckets)
-
         self._misses = counter("resolution_misses_total", "Requests whose agent was not resolved.", "agent", "reason")
-        lookups = counter("card_cache_lookups_total", "Look-ups in the card cache.", "result")
-        self.cache_lookups = {result: lookups.labels(result) for result in ("hit", "stale", "negative", "miss")}
+        self._hot = _EveryCall()
+        registry.register(self._hot)
+        self.cache_lookups = self._hot.lookups
         self._fetches = counter("card_fetches_total", "Fetches of a card.", "outcome")
-        self._fetch_seconds = histogram("card_fetch_duration_seconds", "Time of a fetch.", "outcome", _FETCH_BUCKETS)
-        self._requests = counter("requests_total", "Requests for agents.", *REQUEST_LABELS)
-        self._seconds = histogram("request_duration_seconds", "Time of a request.", "operation", _CALL_BUCKETS)
+        self._fetch_seconds = Histogram(
+            _PREFIX + "card_fetch_duration_seconds",
+            "Time of a fetch.",
+            ["outcome"],
+            registry=registry,
+            buckets=_FETCH_BUCKETS,
+        )
         self.active_streams = gauge("active_streams", "Open streams.")
         self.active_calls = gauge("active_calls", "Calls in progress, streams included.")
         self.buffered_bytes = gauge("buffered_bytes", "Bytes of bodies held now.")
@@ -67,20 +75,18 @@ class Metrics:
         self.configured_agents: Collection[str] = ()
         self._resolved: set[str] = set()
         self._missed: set[str] = set()
-        self._series: dict[tuple[str, ...], tuple[Callable[[], None], Callable[[float], None]]] = {}
 
     def count_request(self, labels: tuple[str, ...], seconds: float) -> None:
         """`labels` are the values of REQUEST_LABELS."""
-        series = self._series.get(labels)
-        if series is None:
-            agent, operation, _, agent_dialect, outcome = labels
-            resolved = agent_dialect != NONE or outcome == "ok"
-            labels = (self._label(agent, self._resolved if resolved else None), *labels[1:])
-            if (series := self._series.get(labels)) is None:
-                series = self._requests.labels(*labels).inc, self._seconds.labels(operation).observe
-                self._series[labels] = series
-        series[0]()
-        series[1](seconds)
+        hot = self._hot
+        if labels not in hot.requests:
+            agent, operation, caller_dialect, agent_dialect, outcome = labels
+            agent = self._label(agent, self._resolved if agent_dialect != NONE or outcome == "ok" else None)
+            labels = (agent, operation, caller_dialect, agent_dialect, outcome)
+        hot.requests[labels] += 1
+        durations = hot.durations[labels[1]]
+        durations[bisect_left(_CALL_BUCKETS, seconds)] += 1
+        durations[-1] += seconds
 
     def count_miss(self, agent: str, reason: str) -> None:
         self._misses.labels(self._label(agent, self._missed), reason).inc()
@@ -100,6 +106,32 @@ class Metrics:
             return OTHER
         slots.add(agent)
         return agent
+
+
+class _EveryCall(Collector):
+    """The series that every call touches, as plain numbers. The library's own take a lock for each of four updates."""
+
+    def __init__(self) -> None:
+        self.lookups = dict.fromkeys(("hit", "stale", "negative", "miss"), 0)
+        self.requests: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        self.durations: defaultdict[str, list[float]] = defaultdict(lambda: [0] * (len(_CALL_BUCKETS) + 2))
+        """By operation: the count in each bucket, that beyond the last, and the sum."""
+
+    def collect(self) -> Iterable[Metric]:
+        lookups = CounterMetricFamily(_PREFIX + "card_cache_lookups", "Look-ups in the card cache.", labels=["result"])
+        requests = CounterMetricFamily(_PREFIX + "requests", "Requests for agents.", labels=REQUEST_LABELS)
+        seconds = HistogramMetricFamily(
+            _PREFIX + "request_duration_seconds", "Time of a request.", labels=["operation"]
+        )
+        # This runs beside the event loop, so each table is copied in one step.
+        for result, count in self.lookups.copy().items():
+            lookups.add_metric([result], count)
+        for labels, count in self.requests.copy().items():
+            requests.add_metric(labels, count)
+        bounds = [floatToGoString(bound) for bound in (*_CALL_BUCKETS, inf)]  # type: ignore[no-untyped-call]
+        for operation, (*counts, total) in self.durations.copy().items():
+            seconds.add_metric([operation], list(zip(bounds, accumulate(counts), strict=True)), total)
+        return lookups, requests, seconds
 
 
 class _Scoped(Collector):

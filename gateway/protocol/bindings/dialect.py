@@ -68,15 +68,20 @@ class Dialect(ABC):
         return self.unwrap(document, operation, status, names_task)
 
     def read_result(self, name: str, wire: Any, notes: Notes) -> Any:
-        if self.schema is not JSON03 and type(wire) is dict and "kind" in wire:
-            # The JS SDK 0.3.6 and 0.3.7 answer HTTP+JSON with the objects of JSON-RPC 0.3.
+        if self.schema is JSON03 or type(wire) is not dict or "kind" not in wire:
+            return self.schema.codecs[name].read(wire, notes)
+        # The JS SDK 0.3.6 and 0.3.7 answer HTTP+JSON with the objects of JSON-RPC 0.3, and agents that were ported
+        # by hand leave `kind` on their own. Whichever schema knows more of the fields is the right one.
+        unknown = {}
+        for schema in (JSON03, self.schema):
             with suppress(Malformed):
-                result = JSON03.codecs[name].read(wire, tagged := Notes(None, {}))
-                tagged.settle(self.schema)
-                notes.dropped.update(tagged.dropped)
-                notes.files += tagged.files
-                return result
-        return self.schema.codecs[name].read(wire, notes)
+                schema.codecs[name].read(wire, trial := Notes(None, {}))
+                unknown[schema] = sum(bool(kept.name) and kept.key != "kind" for kept in trial.kept)
+        schema = min(unknown, key=unknown.__getitem__, default=self.schema)
+        result = schema.codecs[name].read(wire, notes)
+        if schema is JSON03:
+            notes.settle(JSON03)
+        return result
 
     # Toward the caller
 

@@ -9,6 +9,7 @@ from gateway.protocol.schemas.objects import check_part
 from gateway.protocol.schemas.shape import Variation
 from gateway.protocol.schemas.values import FLAG, TEXT, Codec, list_of
 
+SCHEMES = "Authentication.schemes"
 NESTED_PUSH = {key: f"pushNotificationConfig.{key}" for key in ("id", "url", "token", "authentication")}
 
 # 0.3 says `blocking` where 1.0 says the opposite.
@@ -57,7 +58,7 @@ def _first_scheme(authentication: Json, wire: Json, notes: Notes) -> None:
     if schemes := authentication.pop("scheme", None):
         authentication["scheme"] = schemes[0]
         if len(schemes) > 1:
-            notes.keep(authentication, "schemes", schemes, "Authentication.schemes")
+            notes.keep(authentication, "schemes", schemes, SCHEMES)
 
 
 AUTHENTICATION = Variation(

@@ -10,12 +10,12 @@ from gateway.protocol.schemas.shape import Variation
 
 
 def _tag_part(part: Json, notes: Notes) -> None:
-    part["kind"] = "text" if len(part) == 1 and "text" in part else common03.fit_part(part, notes)
+    part["kind"] = common03.fit_part(part, notes)
 
 
 def _read_status(status: Json, wire: Json, notes: Notes) -> None:
     check_status(status, wire, notes)
-    if "timestamp" in status:
+    if "timestamp" in status and status["timestamp"] != wire["timestamp"]:
         notes.keep(status, "timestamp", wire["timestamp"])  # free text in this schema, so its spelling stands
 
 
@@ -62,4 +62,5 @@ JSON03 = Schema(
     column=1,
     tagged=True,
     tenants=False,
+    carries=(common03.SCHEMES,),
 )

@@ -1,5 +1,6 @@
 """What reading one payload found, besides its canonical form."""
 
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -40,10 +41,10 @@ class Notes:
     def keep(self, owner: Json, key: str, value: Any, name: str = "") -> None:
         self.kept.append(Kept(owner, "", key, value, name, True))
 
-    def settle(self, schema: object) -> None:
-        """Once the payload is written in `schema`, put the kept fields back or report them."""
+    def settle(self, schema: object, carries: Container[str] = ()) -> None:
+        """Once the payload is written in `schema`, put back the kept fields that it `carries`, and report the rest."""
         for owner, group, key, value, name, standard in self.kept:
-            if schema is self.schema:
+            if schema is self.schema or (standard and name in carries):
                 (owner.setdefault(group, {}) if group else owner)[key] = value
             elif name and value not in (None, "", [], {}):
                 self.dropped[name] = name if standard else UNKNOWN_FIELD

@@ -108,8 +108,6 @@ _CONTENT = ("text", "raw", "url", "data")
 
 
 def check_part(part: Json, wire: Json, notes: Notes) -> None:
-    if len(part) == 1 and "text" in part:
-        return
     if len(part) > 1 and "data" in part and part["data"] is None and any(key in part for key in _CONTENT[:3]):
         del part["data"]  # a writer that spells out every unset field as null
     # The JS 1 SDK answers {"data": null} with {}, which its own generation can still read.

@@ -14,12 +14,11 @@ _CONFIG_NAME = re.compile(r"tasks/(.*)/pushNotificationConfigs/(.*)", re.DOTALL)
 
 
 def _fit_part(part: Json, notes: Notes) -> None:
-    if len(part) > 1 or "text" not in part:
-        common03.fit_part(part, notes)
-        # Neither is in the 0.3.0 proto, and older Python SDKs cannot parse them.
-        for key in ("filename", "metadata"):
-            if key in part and not part[key]:
-                del part[key]
+    common03.fit_part(part, notes)
+    # Neither is in the 0.3.0 proto, and older Python SDKs cannot parse them.
+    for key in ("filename", "metadata"):
+        if key in part and not part[key]:
+            del part[key]
 
 
 def _read_configuration(configuration: Json, wire: Json, notes: Notes) -> None:
@@ -102,4 +101,5 @@ PROTO03 = Schema(
     column=2,
     tagged=False,
     tenants=False,
+    carries=(common03.SCHEMES,),
 )

@@ -15,8 +15,20 @@ from gateway.protocol.text import snake_case
 
 
 class Schema:
-    def __init__(self, variations: Mapping[str, Variation], *, column: int, tagged: bool, tenants: bool) -> None:
-        """`column` picks the spelling of states and roles. A tagged schema writes events bare, with a `kind`."""
+    def __init__(
+        self,
+        variations: Mapping[str, Variation],
+        *,
+        column: int,
+        tagged: bool,
+        tenants: bool,
+        carries: tuple[str, ...] = (),
+    ) -> None:
+        """`column` picks the spelling of states and roles. A tagged schema writes events bare, with a `kind`.
+
+        `carries` names fields with no canonical place that this schema takes from another all the same.
+        """
+        self._tagged, self._carries = tagged, carries
         self.codecs = {"Role": enum(ROLES, column), "State": enum(STATES, column), "Card": STRUCT}
         for name, fields in OBJECTS.items():
             variation = variations.get(name, Variation())
@@ -25,23 +37,26 @@ class Schema:
             if "tenant" in fields and not tenants:
                 variation = replace(variation, lacks=(*variation.lacks, "tenant"))
             self.codecs[name] = shape(name, {key: self._codec(kind) for key, kind in fields.items()}, variation)
-        self.codecs["Event"] = self._one_of(EVENTS, tagged)
-        self.codecs["SendResult"] = self._one_of(("task", "message"), tagged)
+        self.codecs["Event"] = self._one_of(EVENTS)
+        self.codecs["SendResult"] = self._one_of(("task", "message"))
 
     def write(self, name: str, value: Json, notes: Notes) -> Any:
         """The wire form of a canonical object, which is used up by this."""
         write = self.codecs[name].write
         wire = write(value, notes) if write else value
         if notes.kept:
-            notes.settle(self)
+            notes.settle(self, self._carries)
         return wire
 
     def _codec(self, kind: FieldType) -> Codec:
+        if kind == ["Part"]:
+            return _parts(self.codecs["Part"], self._tagged)
         if isinstance(kind, list):
             return list_of(self._codec(kind[0]))
         return self.codecs[kind] if isinstance(kind, str) else kind
 
-    def _one_of(self, keys: Iterable[str], tagged: bool) -> Codec:
+    def _one_of(self, keys: Iterable[str]) -> Codec:
+        tagged = self._tagged
         codecs = {key: self.codecs[EVENTS[key][0]] for key in keys}
         by_kind = {EVENTS[key][1]: key for key in codecs}
         by_wrapper = {spelling: key for key in codecs for spelling in (key, snake_case(key))}
@@ -72,3 +87,29 @@ class Schema:
             return inner if tagged else event
 
         return Codec(read, write if any(codec.write for codec in codecs.values()) else None)
+
+
+def _parts(part: Codec, tagged: bool) -> Codec:
+    """Most parts are a text and nothing else, which is the same in every schema but for the tag."""
+    read_any, write_any = list_of(part).read, part.write
+    size, tag = (2, "kind") if tagged else (1, "text")
+
+    def read(wire: Any, notes: Notes) -> Any:
+        if type(wire) is not list:
+            return read_any(wire, notes)
+        parts = []
+        for item in wire:
+            if type(item) is not dict or len(item) != size or type(item.get("text")) is not str or tag not in item:
+                return read_any(wire, notes)
+            parts.append({"text": item["text"]})
+        return parts
+
+    def write(parts: list[Json], notes: Notes) -> list[Json]:
+        for item in parts:
+            if write_any and (len(item) != 1 or "text" not in item):
+                write_any(item, notes)
+            elif tagged:
+                item["kind"] = "text"
+        return parts
+
+    return Codec(read, write if write_any else None)

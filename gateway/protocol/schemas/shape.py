@@ -130,10 +130,12 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
 
 def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], variation: Variation) -> Convert | None:
     tag, lacks, before, after = variation.tag, variation.lacks, variation.before_write, variation.after_write
-    defaults = tuple(variation.defaults.items())
+    defaults = dict(variation.defaults)
+    required = defaults.keys()
     converted = tuple((key, writer) for key in wire_names if (writer := codecs[key].write))
-    moved = tuple((key, *wire.rpartition(".")[::2]) for key, wire in wire_names.items() if wire != key)
-    moved_keys = frozenset(key for key, _, _ in moved)
+    # A field whose name is another's wire name moves out of the way first.
+    order = sorted(wire_names, key=lambda key: key not in wire_names.values())
+    moved = tuple((key, *wire_names[key].rpartition(".")[::2]) for key in order if wire_names[key] != key)
     if not (tag or lacks or before or after or defaults or converted or moved):
         return None
 
@@ -143,9 +145,8 @@ def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], var
         for key in lacks:
             if key in value and value.pop(key):
                 notes.drop(f"{name}.{key}")
-        for key, default in defaults:
-            if key not in value:
-                value[key] = default
+        if not required <= value.keys():
+            value.update(defaults | value)
         for key, convert in converted:
             if key in value:
                 try:
@@ -153,9 +154,9 @@ def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], var
                 except Malformed as error:
                     error.path.insert(0, key)
                     raise
-        if moved and not moved_keys.isdisjoint(value):
-            # All are taken out first, because one field's wire name can be another's canonical name.
-            for item, group, wire in [(value.pop(key), group, wire) for key, group, wire in moved if key in value]:
+        for key, group, wire in moved:
+            if key in value:
+                item = value.pop(key)
                 (value.setdefault(group, {}) if group else value)[wire] = item
         if tag:
             value["kind"] = tag
