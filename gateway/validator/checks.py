@@ -8,14 +8,15 @@ from gateway.protocol.cards.security import read_requirements, read_scheme
 from gateway.protocol.errors import Reason
 from gateway.protocol.text import quoted
 from gateway.protocol.versions import major_minor
-from gateway.validator.places import Finding, Path, field_name
+from gateway.validator.places import Finding, Path
 from gateway.validator.shapes import absent_fields, is_blank, kind_of
-from gateway.validator.subject import Entry, Outcome, Served, Subject
+from gateway.validator.subject import Entry, Outcome, Served, Subject, without_address
 
 Check = Callable[[Subject], Iterable[Finding]]
 
 SLOW_SECONDS = 2
 STANDARD_BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON"}
+_NO_BINDING = 'is missing: it is the field that says "JSONRPC", "HTTP+JSON" or "GRPC"'
 
 
 def _lack(value: Any) -> str:
@@ -48,7 +49,7 @@ def required_fields(subject: Subject) -> Iterator[Finding]:
     """Those of the objects inside a card that have no rule of their own."""
     for path in absent_fields(subject.card, but=("description", "tags")):
         if len(path) > 1 and field(subject.card, str(path[0])):
-            yield Finding(path, "is missing")
+            yield Finding(path, _NO_BINDING if path[-1] in ("protocolBinding", "transport") else "is missing")
 
 
 def duplicate_skill_ids(subject: Subject) -> Iterator[Finding]:
@@ -83,18 +84,21 @@ def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
 
 
 def _missed(entry: Entry) -> Finding:
-    """The gateway's own words for an entry that it cannot use, at the field to blame."""
+    """Why the gateway cannot use an entry, at the field to blame."""
     assert entry.miss
-    blamed = {Reason.UNSUPPORTED_BINDING: entry.binding_path, Reason.UNSUPPORTED_VERSION: entry.version_path}
-    problem = entry.miss.detail.partition(", ")[2]
-    return Finding(blamed.get(entry.miss.reason, entry.url_path), problem)
+    if entry.miss.reason is Reason.UNSUPPORTED_BINDING:
+        binding = entry.declared.binding
+        if binding.startswith("of type "):
+            return Finding(entry.binding_path, 'is missing, and "type" is no field of an A2A interface')
+        return Finding(entry.binding_path, f"is {quoted(binding)}, which is no binding of A2A")
+    path = entry.version_path if entry.miss.reason is Reason.UNSUPPORTED_VERSION else entry.url_path
+    return Finding(path, entry.miss.detail.partition(", ")[2])
 
 
 def no_endpoint(subject: Subject) -> Iterator[Finding]:
     if subject.miss and subject.miss.reason is Reason.NO_ENDPOINT:
         path: Path = ("supportedInterfaces",) if field(subject.card, "supportedInterfaces") is not None else ("url",)
-        problem = subject.miss.detail.replace(" at  ", " ", 1)
-        yield Finding(subject.entries[0].url_path if subject.entries else path, problem)
+        yield Finding(subject.entries[0].url_path if subject.entries else path, without_address(subject.miss))
 
 
 def nothing_usable(reason: Reason) -> Check:
@@ -154,8 +158,7 @@ def probed(outcome: Outcome) -> Check:
         for interface, found, said in subject.probes:
             # Plain http is one fault, also where it is the reason for being blocked.
             if found == outcome and not (found == "blocked" and interface.url.scheme == "http"):
-                path = subject.path_of(interface)
-                yield Finding(path, f"The endpoint {interface.written} ({field_name(path)}) {said.rstrip('.')}.")
+                yield Finding(subject.path_of(interface), f"The endpoint {interface.written} {said.rstrip('.')}.")
 
     return check
 

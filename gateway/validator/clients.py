@@ -1,5 +1,6 @@
 """Which generations of clients could use a card as it is, with no gateway."""
 
+import re
 from itertools import islice
 
 from gateway.protocol.cards.reading import field
@@ -10,14 +11,15 @@ from gateway.validator.places import Path, field_name
 from gateway.validator.shapes import absent_fields, wrong_types
 from gateway.validator.subject import Entry, Subject
 
-_MAX_FIELDS = 8
+_PLACES_READ = 200
+_FIELDS_NAMED = 10
 
 
 def direct_use(subject: Subject) -> Json:
     card, entries = subject.card, subject.entries
-    wrong = [finding.path for finding in islice(wrong_types(card), _MAX_FIELDS)]
+    wrong = [finding.path for finding in islice(wrong_types(card), _PLACES_READ)]
     # Clients of 0.3 insist on every required field. Those of 1.0 read proto-JSON, where absent means empty.
-    absent = list(islice((path for path in absent_fields(card) if path[0] != "supportedInterfaces"), _MAX_FIELDS))
+    absent = list(islice((path for path in absent_fields(card) if path[0] != "supportedInterfaces"), _PLACES_READ))
     old = [entry for entry in entries if not entry.is_in_10_shape] if field(card, "url") is not None else []
     new = [entry for entry in entries if entry.is_in_10_shape]
     return {
@@ -34,10 +36,15 @@ def _verdict(
         absent = [(home,), *absent]
     elif all(obstacles):
         wrong = [obstacles[0], *wrong]
-    missing, invalid = (list(dict.fromkeys(map(field_name, paths))) for paths in (absent, wrong))
+    missing, invalid = _names(absent), _names(wrong)
     needs = [f"{what} {', '.join(names)}" for what, names in (("needs", missing), ("cannot use", invalid)) if names]
     message = f"A {version} client {' and '.join(needs) or 'can use this card directly'}."
     return {"usable": not needs, "missing": missing, "invalid": invalid, "message": message}
+
+
+def _names(paths: list[Path]) -> list[str]:
+    names = (re.sub(r"^skills\[\d+\]", "skills[*]", field_name(path)) for path in paths)
+    return list(dict.fromkeys(names))[:_FIELDS_NAMED]
 
 
 def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:

@@ -26,7 +26,7 @@ _ORIGIN = "https://validator.example"
 # The grade is about the card, so settings that overrule a card do not count.
 _CARD_ALONE = {"endpoint": None, "dialect": None, "use_card_origin": False}
 
-Runner = Callable[..., Awaitable[Json]]
+Runner = Callable[[Callable[[], Json]], Awaitable[Json]]
 
 
 def agent_for(directory: Directory, target: str, *, private: bool = False) -> Agent:
@@ -44,7 +44,7 @@ def agent_for(directory: Directory, target: str, *, private: bool = False) -> Ag
 
 
 async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
-    """`run(function, *arguments)` does the grading. Raises only when the gateway itself is overloaded."""
+    """`run` is given the grading, which can be long. Raises only when the gateway itself is overloaded."""
     steps = Steps()
     route: Json | GatewayError
     probes: list[Probed] = []

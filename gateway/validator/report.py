@@ -1,7 +1,7 @@
 """From a card to its issues, its grade and the rest of the report. No I/O."""
 
+import re
 from collections.abc import Iterator
-from json import JSONDecodeError
 
 from gateway.config.settings import AgentLimits
 from gateway.protocol.cards.interfaces import usable_interfaces
@@ -12,12 +12,17 @@ from gateway.protocol.text import printable
 from gateway.validator.clients import direct_use
 from gateway.validator.places import Finding, Path, as_written, field_name, json_path, line_finder
 from gateway.validator.rules import RULES, Level, Rule
-from gateway.validator.subject import Subject
+from gateway.validator.subject import Subject, without_address
 
 PENALTIES: dict[Level, int] = {"error": 25, "warning": 6, "tip": 1}
 BEST_WITH_AN_ERROR = 49
 GRADES = {"A": 90, "B": 75, "C": 60, "D": 40, "F": 0}
 _MORE_PLACES_NAMED = 3
+_UNMARKED = (
+    "Nothing marks this as an A2A card, so the gateway and the SDKs refuse it: "
+    "it has no list of skills, and no protocolVersion, supportedInterfaces or defaultInputModes."
+)
+_MEND_JSON = "Look there, and just before, for a comment or for a missing or extra comma, quote or bracket."
 
 
 def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = True) -> Json:
@@ -30,7 +35,7 @@ def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = Tr
         return no_card(miss)
     route: Json | GatewayError
     try:
-        interface = usable_interfaces(require_card(card, where), "hand", None)[0]
+        interface = usable_interfaces(require_card(card, where), "", None)[0]
         route = {"endpoint": interface.written, "dialect": interface.dialect.name, "certain": interface.certain}
     except GatewayError as miss:
         route = miss.again()
@@ -41,10 +46,11 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
     """`route` is what the gateway made of the card. With `body`, issues have line numbers."""
     found = list(_faults(subject))
     if isinstance(route, GatewayError):
-        # A card that the gateway refuses must not pass, but mostly a rule has already named the cause.
-        unexplained = route.reason is Reason.CARD_INVALID and not any(rule.level == "error" for rule, _, _ in found)
-        if unexplained or route.reason is Reason.SIGNATURE_INVALID:
-            found.insert(0, (RULES[route.reason], [Finding((), route.detail)], 1))
+        # A card that the gateway refuses must not pass, unless it is for gRPC. Mostly a rule has named the cause.
+        explained = route.reason is Reason.UNSUPPORTED_BINDING or any(rule.level == "error" for rule, _, _ in found)
+        if route.reason is Reason.SIGNATURE_INVALID or not explained:
+            problem = _UNMARKED if route.reason is Reason.CARD_INVALID else route.detail
+            found.insert(0, (RULES[route.reason], [Finding((), problem)], 1))
         route = _missed(route)
     line_of = line_finder(body) if body else None
     issues = []
@@ -61,12 +67,12 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
 def no_card(miss: GatewayError) -> Json:
     """The report when there is no JSON object to grade."""
     rule, position = RULES[miss.reason], {}
-    if isinstance(cause := miss.__cause__ and miss.__cause__.__cause__, JSONDecodeError):
-        position = {"line": cause.lineno, "column": cause.colno}
     if miss.reason is Reason.BLOCKED:
         rule = rule._replace(remedy=f"{rule.remedy} {miss.hint}".strip())
-    elif miss.hint.startswith(("Mend the JSON", "Serve the card there as JSON")):
+    elif miss.reason is Reason.CARD_INVALID and " is HTML" in miss.detail:
         rule = rule._replace(remedy=miss.hint)
+    elif miss.reason is Reason.CARD_INVALID and (at := re.search(r" at line (\d+), column (\d+)\.", miss.detail)):
+        rule, position = rule._replace(remedy=_MEND_JSON), {"line": int(at[1]), "column": int(at[2])}
     issue = _issue(rule, (), miss.detail, 1) | position
     return _scored([issue], score=0) | {"name": None, "route": _missed(miss), "clients": None}
 
@@ -83,9 +89,9 @@ def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
                     first.append(finding)
                 if rule.level == "error" or count <= 1000:  # bounds the memory that a huge card takes
                     taken.add(finding.path)
-        # An error about an interface's url also covers the interface's being no object at all.
-        covers = rule.level == "error" or rule.code == "interface_unusable"
-        charged.update(path[:end] for path in taken if path for end in range(1 if covers else len(path), len(path) + 1))
+        # A fault in a field of a list's item also covers that item's being no object at all.
+        charged.update(path for path in taken if path)
+        charged.update(path[:-1] for path in taken if len(path) == 3)
         if first:
             yield rule, first, count
 
@@ -104,7 +110,7 @@ def _issue(rule: Rule, path: Path, problem: str, count: int) -> Json:
 
 
 def _missed(miss: GatewayError) -> Json:
-    return {"reason": miss.reason.value, "message": miss.detail.replace("ard at hand", "ard", 1)}
+    return {"reason": miss.reason.value, "message": without_address(miss)}
 
 
 def _scored(issues: list[Json], score: int = 100) -> Json:

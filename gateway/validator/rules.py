@@ -31,7 +31,7 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
         (Reason.CARD_DENIED, None, "Let anyone read the card: exempt its path from logins and bot protection."),
         (Reason.CARD_UNAVAILABLE, None, "Make that URL answer 200 with the card; the server's log may say why not."),
         (Reason.CARD_TOO_LARGE, None, "Make the card smaller: link to long texts and images instead of holding them."),
-        (Reason.CARD_INVALID, None, 'A card is one JSON object, with "name", "version", "skills" and an endpoint.'),
+        (Reason.CARD_INVALID, None, 'A card is one JSON object with a "name", a list of "skills" and an endpoint.'),
         (Reason.SIGNATURE_INVALID, None, "Sign the card again after each change, with a key that the gateway has."),
         ("card_redirect_chain", checks.several_redirects, "Serve the card at the first URL: most clients give up."),
         ("name_missing", checks.no_text("name"), 'Add the name that people know the agent by: "name": "Billing".'),
@@ -79,7 +79,7 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
         (
             "skills_missing",
             checks.blank("skills"),
-            'List what the agent can do: "skills": [{"id": ..., "name": ..., "description": ..., "tags": [...]}].',
+            'Say what the agent can do, in a list "skills" of objects with "id", "name", "description" and "tags".',
         ),
         (
             "skill_description_missing",
@@ -117,7 +117,7 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
         (
             "field_type_wrong",
             lambda subject: shapes.wrong_types(subject.card),
-            "Change it: the SDKs refuse a whole card for one wrong type.",
+            "Give it that type, or move it to a key of your own: the SDKs refuse a whole card for one wrong type.",
         ),
         ("field_missing", checks.required_fields, "Add it: A2A requires it, and strict clients refuse the card."),
         (

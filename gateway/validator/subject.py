@@ -18,6 +18,11 @@ _BINDING_FIELDS = {"supportedInterfaces": "protocolBinding", "additionalInterfac
 Outcome = Literal["a2a", "other_version", "needs_credentials", "open", "not_a2a", "blocked"]
 
 
+def without_address(miss: GatewayError) -> str:
+    """What the gateway says of "the card at" an address, when it was given none."""
+    return re.sub(r"^(The|In the) card at (?=[ ,])", r"\1 card", miss.detail)
+
+
 class Served(NamedTuple):
     """How a card came over HTTP."""
 

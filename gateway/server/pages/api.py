@@ -1,8 +1,13 @@
 """/api/validate. The validator itself is imported on first use, since most gateways never grade a card."""
 
+import asyncio
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -17,10 +22,25 @@ from gateway.server.bodies import read_body
 from gateway.server.door import ANONYMOUS, KEY_HEADER, Caller
 from gateway.server.inspection import admit_reader
 from gateway.server.replies import json_reply
-from gateway.server.state import Gateway
+from gateway.server.state import Gateway, T
 
 _USAGE = 'Send GET /api/validate?url=example.com, or POST {"card": {...}}.'
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False}
+
+
+class _Turns:
+    """Anyone may use the validator, so it must not take the memory of calls, nor keep /metrics from its thread."""
+
+    def __init__(self) -> None:
+        self.uploads, self.grading = asyncio.Semaphore(16), asyncio.Lock()
+
+
+_TURNS: WeakKeyDictionary[Gateway, _Turns] = WeakKeyDictionary()
+
+
+async def _in_turn(gateway: Gateway, work: Callable[[], T]) -> T:
+    async with _TURNS.setdefault(gateway, _Turns()).grading:
+        return await gateway.in_background(work)
 
 
 async def validate(gateway: Gateway, request: web.BaseRequest) -> web.Response:
@@ -55,10 +75,12 @@ def _switch(request: web.BaseRequest, name: str, default: bool) -> bool:
 
 async def _grade_posted(gateway: Gateway, request: web.BaseRequest, target: str) -> Json | str:
     limits = gateway.setup.settings.limits
-    with Lease(gateway.budget) as lease:
-        max_bytes = 2 * limits.max_card_bytes + 1024  # a card that is sent as a string has its quotes escaped
-        body = await read_body(request, lease, max_bytes, limits.caller_timeout_seconds, "max_card_bytes")
-        return await gateway.in_background(_report_or_target, body, target, limits)
+    max_bytes = 2 * limits.max_card_bytes + 1024  # a card that is sent as a string has its quotes escaped
+    # A body that is already here does not wait behind slow ones.
+    async with nullcontext() if request.content.is_eof() else _TURNS.setdefault(gateway, _Turns()).uploads:
+        with Lease(gateway.budget) as lease:
+            body = await read_body(request, lease, max_bytes, limits.caller_timeout_seconds, "max_card_bytes")
+            return await _in_turn(gateway, partial(_report_or_target, body, target, limits))
 
 
 def _report_or_target(body: bytes, target: str, limits: Limits) -> Json | str:
@@ -103,4 +125,4 @@ async def _grade_target(
             raise invalid_request(Code.INVALID_PARAMS, 'The path of url holds "..".', "Write it out.", field="url")
     await gateway.admit(caller, agent)
     await gateway.limiter.spend(settings.limits.validations, "validate", door.client_ip(request), "limits.validations")
-    return await grade_live(agent, with_probe=with_probe, run=gateway.in_background)
+    return await grade_live(agent, with_probe=with_probe, run=partial(_in_turn, gateway))
