@@ -11,12 +11,10 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
-from gateway.egress.errors import EgressError
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Outgoing
 from gateway.protocol.dialects import REST_03
-from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, NotA2A, Reason, unsupported
-from gateway.protocol.jsontext import InvalidJson
+from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, Reason, unsupported
 from gateway.protocol.operations import EXTENDED_CARD, GET, PUSH_LIST
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.states import TERMINAL
@@ -61,24 +59,27 @@ async def pick_push_config(exchange: Exchange) -> tuple[Json, Notes]:
             if exchange.config_id in ("", config.get("id")):
                 return config, notes
         if not page.get("nextPageToken"):
-            break
+            which = f" {quoted(exchange.config_id)}" if exchange.config_id else ""
+            raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")
         token = {"pageToken": page["nextPageToken"]}
-    which = f" {quoted(exchange.config_id)}" if exchange.config_id else ""
-    raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")
+    assert exchange.route
+    raise sending.invalid_response(exchange.route, f"lists over {_MAX_CONFIG_PAGES} pages of push notification configs")
 
 
 async def extended_card_of_02(exchange: Exchange, route: Route) -> Any:
-    """A2A 0.2 has no method for it, but a GET beside the endpoint."""
+    """A2A 0.2 has no method for it, but a GET beside the endpoint. None if the agent has no such thing."""
     url = route.interface.url
     beside = url._replace(path=url.path.rstrip("/").rpartition("/")[0])
     plain = Route(route.agent, replace(route.interface, url=beside, dialect=REST_03), route.source)
-    outgoing, limits = Outgoing("GET", "/" + quirks.EXTENDED_CARD_PATH_02, exchange.sent_query, b""), route.agent.limits
+    plain.header_rules = route.header_rules
+    outgoing = Outgoing("GET", "/" + quirks.EXTENDED_CARD_PATH_02, exchange.sent_query, b"")
     try:
-        response = await plain.send(
-            EXTENDED_CARD, outgoing, exchange.sent_headers, exchange.lease, limits.card_timeout_seconds
-        )
-        return REST_03.decode_answer(EXTENDED_CARD, response.status, response.take(), limits)
-    except (EgressError, CallError, NotA2A, InvalidJson):
+        return await sending.send(exchange, plain, EXTENDED_CARD, outgoing, route.agent.limits.card_timeout_seconds)
+    except sending.NotStarted:
+        return None
+    except CallError as error:
+        if error.keeps_status:  # such as a 401, on which the caller can act
+            raise
         return None
 
 

@@ -1,7 +1,9 @@
 """What the gateway tells about itself: known agents, resolutions, metrics and health."""
 
 import base64
+import re
 from contextlib import suppress
+from typing import Any
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -11,18 +13,21 @@ from gateway.discovery.resolution import Resolution
 from gateway.discovery.steps import Steps
 from gateway.protocol.addresses import Address
 from gateway.protocol.cards.reading import parse_object
-from gateway.protocol.errors import GatewayError, Stage
+from gateway.protocol.errors import REASON_HEADER, GatewayError, Reason, Stage
 from gateway.protocol.schemas import Json
-from gateway.server.door import Caller
+from gateway.protocol.urls import shown
+from gateway.server.door import KEY_HEADER, Caller
 from gateway.server.replies import json_reply
 from gateway.server.state import Gateway
+
+_URL_WITH_SECRETS = re.compile(r"\s*(?:\w+://[^/?]*@|(?:\w+:/)?/[^\s?]*\?\S)")
 
 
 def admit_reader(gateway: Gateway, request: web.BaseRequest) -> Caller:
     """A browser cannot add a header, so pages that only read also take the key as the password of Basic."""
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
     key = None
-    if scheme.lower() == "basic" and request.method != "DELETE" and "A2A-Gateway-Key" not in request.headers:
+    if scheme.lower() == "basic" and request.method != "DELETE" and KEY_HEADER not in request.headers:
         with suppress(ValueError):
             key = base64.b64decode(encoded).decode().partition(":")[2]
     return gateway.setup.door.admit(request.headers, key)
@@ -63,13 +68,30 @@ async def resolution(gateway: Gateway, request: web.BaseRequest, segment: str) -
     except GatewayError as error:
         if error.reason.stage is Stage.DOOR:
             raise
-        gateway.report(error, agent.name, operation="resolution")
         remembered = setup.resolver.remembered_miss(agent.name)
-        reply = json_reply(describe_miss(error, remembered.steps if remembered else Steps()), error.status)
-        reply.headers["A2A-Gateway-Error"] = error.reason.value
-        return reply
-    card = parse_object(resolved.card.body, resolved.card.where, agent.limits)
-    return json_reply(await describe_live(resolved) | {"card": card, "cache": _cache_state(resolved, gateway.clock())})
+        return _miss(gateway, agent.name, error, remembered.steps if remembered else Steps())
+    described = await describe_live(resolved)
+    if "reason" in described:  # the card is fine, but no call would reach its endpoint
+        miss = GatewayError(Reason(described["reason"]), described["message"], described["hint"])
+        return _miss(gateway, agent.name, miss, described["steps"])
+    card = agent.credentials.scrubbed(_fit_to_show(parse_object(resolved.card.body, resolved.card.where, agent.limits)))
+    return json_reply(described | {"card": card, "cache": _cache_state(resolved, gateway.clock())})
+
+
+def _miss(gateway: Gateway, name: str, error: GatewayError, steps: Steps) -> web.Response:
+    gateway.report(error, name, operation="resolution")
+    reply = json_reply(describe_miss(error, steps), error.status)
+    reply.headers[REASON_HEADER] = error.reason.value
+    return reply
+
+
+def _fit_to_show(value: Any) -> Any:
+    """Part of a card, with no password or query value in its URLs. It may have been fetched with our credentials."""
+    if type(value) is dict:
+        return {key: _fit_to_show(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_fit_to_show(item) for item in value]
+    return shown(value) if type(value) is str and _URL_WITH_SECRETS.match(value) else value
 
 
 def _cache_state(resolved: Resolution, now: float) -> Json:

@@ -40,14 +40,14 @@ class Site:
             read_bufsize=1 << 16,
         )
 
-    async def listen(self, wanted: Listener) -> list[tuple[str, int]]:
+    async def listen(self, wanted: Listener, flag: str = "--listen") -> list[tuple[str, int]]:
         """Returns the addresses that were bound."""
         try:
             loop = asyncio.get_running_loop()
             self._server = await loop.create_server(self._http, wanted.host, wanted.port, backlog=_BACKLOG)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise ConfigError(f"cannot listen on {wanted}: {cause}; choose another address with --listen") from None
+            raise ConfigError(f"cannot listen on {wanted}: {cause}; choose another address with {flag}") from None
         for sock in self._server.sockets:
             with suppress(AttributeError, OSError):
                 # On Linux the kernel then drops a caller that has stopped reading, wherever our data for it waits.
@@ -55,6 +55,11 @@ class Site:
         bound = [(sock.getsockname()[0], sock.getsockname()[1]) for sock in self._server.sockets]
         self.address = wanted._replace(port=bound[0][1])
         return bound
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any request is being answered. aiohttp keeps this anyway, so no request pays for a count of ours."""
+        return any(connection._request_in_progress for connection in self._http.connections)
 
     def stop_accepting(self) -> None:
         self._server.close()
@@ -77,11 +82,15 @@ class Listeners:
     async def __aenter__(self) -> "Listeners":
         gateway, router = self._gateway, Router(self._gateway)
         settings = gateway.setup.settings
+        wanted = (
+            (settings.listen, "--listen", router.main),
+            (settings.metrics_listen, "--metrics-listen", router.monitoring),
+        )
         try:
-            for address, handler in ((settings.listen, router.main), (settings.metrics_listen, router.monitoring)):
+            for address, flag, handler in wanted:
                 if address:
                     site = Site(handler, settings.limits.caller_timeout_seconds)
-                    for host, port in await site.listen(address):
+                    for host, port in await site.listen(address, flag):
                         gateway.client.dialer.add_listener(host, port)
                     self.sites.append(site)
         except ConfigError:
@@ -95,14 +104,14 @@ class Listeners:
         await self._close()
 
     async def drain(self) -> None:
-        """Stop accepting, let calls finish, and then end the rest with an error that says why."""
+        """Stop accepting, let requests finish, and then end the remaining calls with an error that says why."""
         gateway, loop = self._gateway, asyncio.get_running_loop()
         gateway.draining = True
         self.main.stop_accepting()
         deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
         while loop.time() < deadline:
             await asyncio.sleep(_POLL_SECONDS)  # also once when there is no call, for requests on their way in
-            if not gateway.calls:
+            if not gateway.calls and not self.main.is_busy:
                 break
         gateway.out_of_time = True
         if remaining := [task for task in gateway.calls if task]:

@@ -1,6 +1,7 @@
 """One line per event on standard error: JSON, or text on a terminal."""
 
 import logging
+import re
 import sys
 import time
 import traceback
@@ -77,5 +78,6 @@ class LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
         fields = describe_bug(error) if error else {}
-        summary = str(record.msg).partition("\n")[0].partition("%")[0][:200].strip()
+        # The words before the first value: asyncio puts the arguments of a failed callback into the text itself.
+        summary = re.split(r"""[\n%(<{'"]""", str(record.msg)[:200], maxsplit=1)[0].strip()
         self._log.failure("library warning", (record.name, record.lineno), source=record.name, about=summary, **fields)

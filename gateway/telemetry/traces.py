@@ -52,13 +52,14 @@ def tracer_from_environment(log: Log) -> Tracer | None:
     wanted = "otlp" in exporter if exporter else any(map(os.environ.get, _ENDPOINT_VARIABLES))
     if not wanted or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return None
-    if "grpc" in os.environ.get(
-        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL", "")
-    ):
-        log.error("traces are off", hint="Spans go over OTLP/HTTP: use the protocol http/protobuf and port 4318.")
-        return None
+    protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL", "")
+    hint = "Spans go over OTLP/HTTP: use the protocol http/protobuf and port 4318."
     try:
-        return Tracer()
+        if "grpc" not in protocol.lower():
+            return Tracer()
     except ImportError:
-        log.error("traces are off", hint="OTEL_* variables are set, but the otel extra is not installed.")
-        return None
+        hint = "OTEL_* variables are set, but the otel extra is not installed."
+    except ValueError as error:
+        hint = f"An OTEL_* variable cannot be used: {error}"
+    log.error("traces are off", hint=hint)
+    return None
