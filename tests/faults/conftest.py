@@ -1,0 +1,13 @@
+import asyncio
+import sys
+
+from tests.socket_fixtures import dial, raw  # noqa: F401
+
+
+def pytest_asyncio_loop_factories(config, item):
+    """The gateway runs on uvloop where there is one, and the two loops meet a broken connection differently."""
+    if sys.platform == "win32":
+        return {"asyncio": asyncio.new_event_loop}
+    import uvloop
+
+    return {"asyncio": asyncio.new_event_loop, "uvloop": uvloop.new_event_loop}

@@ -1,0 +1,1 @@
+from tests.socket_fixtures import dial  # noqa: F401
