@@ -95,8 +95,9 @@ def hang_ups_pass_on(run):
             or run.disturbed(call, RECOVERY_SECONDS)
         ):
             continue
-        freed = [note for note in run.noted(call, "abandoned") if note.time < call.ended + RECOVERY_SECONDS]
-        if len(freed) < len(run.noted(call, "received")):
+        # On a busy machine a request can be read, and passed on, well after its caller has gone.
+        due = [max(call.ended, note.time) + RECOVERY_SECONDS for note in run.noted(call, "received")]
+        if sum(note.time < max(due) for note in run.noted(call, "abandoned")) < len(due):
             yield f"{show(call)}, but its agent's connection stayed open"
 
 
