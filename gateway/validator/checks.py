@@ -146,10 +146,11 @@ def no_protocol_version(subject: Subject) -> Iterator[Finding]:
 
 
 def unclear_protocol_version(subject: Subject) -> Iterator[Finding]:
+    in_doubt = any(not (entry.declared.certain or entry.is_in_10_shape) for entry in subject.entries)
     for path, stated in _stated_versions(subject):
         if type(stated) is str and stated.strip() and not major_minor(stated):
             yield Finding(path, f"is {quoted(stated)}, which is no version number")
-        elif len(path) == 1 and major_minor(stated) and any(not entry.declared.certain for entry in subject.entries):
+        elif len(path) == 1 and major_minor(stated) and in_doubt:
             yield Finding(path, f"is {quoted(stated)}, but the card has the shape of 0.3, with no supportedInterfaces")
 
 
