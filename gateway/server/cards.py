@@ -15,6 +15,8 @@ from gateway.server.replies import error_reply
 from gateway.server.state import Gateway
 from gateway.telemetry.metrics import NONE, OTHER
 
+_ADDED_BYTES = 2048
+
 
 async def serve_card(gateway: Gateway, request: web.BaseRequest, segment: str) -> web.Response:
     setup, started = gateway.setup, time.perf_counter()
@@ -45,14 +47,15 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, segment: str) -
 
 
 def _rewritten(resolution: Resolution, url: str) -> tuple[bytes, str]:
-    if not resolution.served or resolution.served[0] != url:
-        route = first_route(resolution)
-        card = rewrite_card(resolution.document(), url, route.supplied if route.trusted else ())
-        body = bytes(
-            memoryview(dumps(card, len(resolution.card.body)))
-        )  # without orjson's spare room, since it is kept
-        resolution.served = url, body, f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
-    return resolution.served[1:]
+    if resolution.served and resolution.served[0] == url:
+        return resolution.served[1:]
+    route = first_route(resolution)
+    card = rewrite_card(resolution.document(), url, route.supplied if route.trusted else ())
+    body = bytes(memoryview(dumps(card)))  # without orjson's spare room, since it is kept
+    etag = f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
+    if len(body) <= 2 * len(resolution.card.body) + _ADDED_BYTES:  # the room that the cache has set aside for it
+        resolution.served = url, body, etag
+    return body, etag
 
 
 def _no_agent() -> GatewayError:
