@@ -87,7 +87,7 @@ def check_request(verb, target, version, body):
             json.loads(call.dialect.encode_error(error, call.id).body)
             return
         # The relay refuses the first itself, and answers the second from the list of configs.
-        if (operation.name == "list" and dialect.is_03) or (operation.name == "push_get" and "id" not in params):
+        if (operation.name == "list" and dialect.is_03) or (operation.name == "push_get" and not params.get("id")):
             continue
         with suppress(Malformed):
             outgoing = dialect.encode_request(operation, params, notes, call.id)

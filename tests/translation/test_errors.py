@@ -254,7 +254,7 @@ async def test_answer_that_is_not_a2a_is_the_fault_of_the_agent(pairs):
         (J1, Refusal(200, {"hello": "world"}), "no JSON-RPC response"),
         (J1, Refusal(200, {"error": {"code": 7, "message": "Nope"}}), "no JSON-RPC response"),
         (J1, web.Response(), "no body"),
-        (J1, web.Response(text="{"), "not JSON"),
+        (J1, web.json_response(text="{"), "not JSON"),
         (J1, "done", "must be one of"),
         (J1, {"task": task()["task"], "message": HELLO[J1]}, "must be one of"),
         (J3, {"kind": "status-update", "status": {}}, "must be one of"),
@@ -270,3 +270,15 @@ async def test_answer_that_is_not_a2a_is_the_fault_of_the_agent(pairs):
         outcome = await pairs.call(J3, agent, hello(J3), answer)
         assert (outcome.code, outcome.reply.reason) == (-32051, "agent_invalid_response"), answer
         assert named in outcome.error["message"]
+
+
+async def test_json_beyond_its_limits_is_blamed_on_whoever_sent_it(pairs):
+    deep = {}
+    for _ in range(200):
+        deep = {"a": deep}
+    for caller in DIALECTS:
+        outcome = await pairs.call(caller, J1, hello(caller, metadata=deep))
+        assert (outcome.reply.status, outcome.reply.reason, outcome.seen) == (413, "too_large", [])
+        outcome = await pairs.call(caller, J1, hello(caller), {"message": HELLO[J1] | {"metadata": deep}})
+        assert outcome.reply.reason == "agent_invalid_response"
+        assert "limits.max_json_depth" in outcome.error["message"]

@@ -245,3 +245,29 @@ async def test_chunks_that_look_alike_each_keep_what_is_their_own(pairs):
 
     for caller, agent in PAIRS:
         assert (await pairs.call(caller, agent, hello(caller, stream=True), tokens(agent))).result == tokens(caller)
+
+
+async def test_data_that_was_wrapped_for_03_is_unwrapped_for_10(pairs):
+    mark = {"data_part_compat": True}
+    for data, metadata, expected in [
+        ({"value": [1]}, mark, {"data": [1]}),
+        ({"value": None}, mark | {"a": 1}, {"data": None, "metadata": {"a": 1}}),
+        ({"value": 1}, {"a": 1}, {"data": {"value": 1}, "metadata": {"a": 1}}),
+        ({"value": 1, "b": 2}, mark, {"data": {"value": 1, "b": 2}, "metadata": mark}),
+    ]:
+        parts = each({"kind": "data", "data": data}, {"data": {"data": data}}, None)
+        for caller in (J3, R3):
+            part = parts[caller] | {"metadata": metadata}
+            for agent, received in ((J1, expected), (caller, part)):
+                outcome = await pairs.call(caller, agent, saying(caller, part), REPLY[agent])
+                assert parts_received(outcome, agent) == [received]
+
+
+async def test_what_a_later_event_loses_is_counted(pairs):
+    part = {"text": "x", "mediaType": "text/markdown"}
+    lossy = chunk(J1, "x", append=True)
+    lossy["artifactUpdate"]["artifact"]["parts"] = [part]
+    events = Events([STARTED[J1], chunk(J1, "x"), *[lossy] * 5, DONE[J1]])
+    outcome = await pairs.call(J3, J1, hello(J3, stream=True), events)
+    assert outcome.result[2:-1] == [chunk(J3, "x", append=True)] * 5
+    assert pairs.gateway.metric("dropped_fields_total", field="Part.mediaType") == 1

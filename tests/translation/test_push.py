@@ -1,5 +1,6 @@
 """Push configs: their forms, and the rule that a webhook gets only what it can read."""
 
+import pytest
 from aiohttp import web
 
 from tests.translation.pairs import J1, J3, PAIRS, R1, R3, Refusal, Request, method
@@ -77,8 +78,9 @@ async def test_authentication_without_a_scheme_gains_none(pairs):
     assert (await pairs.call(J3, J1, request, CONFIG[J1])).params["authentication"] == {"credentials": "X"}
 
 
-async def test_get_without_a_config_id_takes_one_from_the_list(pairs):
-    request = method("tasks/pushNotificationConfig/get", {"id": "T"})
+@pytest.mark.parametrize("no_id", [{}, {"pushNotificationConfigId": ""}])
+async def test_get_without_a_config_id_takes_one_from_the_list(pairs, no_id):
+    request = method("tasks/pushNotificationConfig/get", {"id": "T", **no_id})
     for agent in (R3, J1, R1):
         outcome = await pairs.call(J3, agent, request, CONFIGS[agent])
         assert (outcome.received, outcome.result) == (REQUESTS["push_list"][agent], CONFIG[J3])
@@ -110,3 +112,9 @@ async def test_paging_is_passed_on_or_reported(pairs):
 async def test_delete_succeeds_on_an_answer_with_nothing_in_it(pairs):
     for agent, answer in ((J3, Refusal(200, {"id": 1, "jsonrpc": "2.0"})), (R1, web.Response(status=204))):
         assert (await pairs.call(R1, agent, REQUESTS["push_delete"][R1], answer)).result == {}
+
+
+async def test_task_id_of_a_config_in_a_send_is_reported_toward_03(pairs):
+    request = hello(J1, configuration={"taskPushNotificationConfig": CONFIG[J1]})
+    for agent in (J3, R3):
+        assert (await pairs.call(J1, agent, request, REPLY[agent])).dropped == {"PushConfig.taskId"}

@@ -157,3 +157,10 @@ async def test_id_that_is_not_text_is_refused_and_not_altered(pairs):
 async def test_id_in_the_path_beats_one_in_the_body(pairs):
     request = Request("POST", "/tasks/T/pushNotificationConfigs", CONFIG[R1] | {"taskId": "U", "task_id": "V"})
     assert (await pairs.call(R1, J1, request, CONFIG[J1])).params == CONFIG[J1]
+
+
+async def test_id_is_allowed_up_to_4096_characters(pairs):
+    longest = method("GetTask", {"id": "x" * 4096})
+    assert (await pairs.call(J1, J1, longest, TASK[J1])).received == longest
+    outcome = await pairs.call(J1, J1, method("GetTask", {"id": "x" * 4097}))
+    assert (outcome.code, outcome.seen) == (-32602, [])
