@@ -22,7 +22,7 @@ _UNMARKED = (
     "Nothing marks this as an A2A card, so the gateway and the SDKs refuse it: "
     "it has no list of skills, and no protocolVersion, supportedInterfaces or defaultInputModes."
 )
-_MEND_JSON = "Look there, and just before, for a comment or for a missing or extra comma, quote or bracket."
+_MEND_JSON = "Look there, and just before, for a missing or extra comma, quote or bracket, a comment or a code fence."
 
 
 def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = True) -> Json:
