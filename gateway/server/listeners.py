@@ -17,6 +17,7 @@ from gateway.server.state import Gateway
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _BACKLOG = 4096
+_ACCEPTS_PER_TURN = 128
 _POLL_SECONDS = 0.05
 _LAST_WORDS_SECONDS = 1
 
@@ -28,6 +29,8 @@ class Site:
 
     def __init__(self, handler: Handler, caller_timeout_seconds: float) -> None:
         self._caller_timeout_seconds = caller_timeout_seconds
+        self._queues: list[socket.socket] = []
+        self._joining: set[asyncio.Task[None]] = set()
         # aiohttp runs this timeout from the accept, so it also ends a caller that trickles its headers.
         self._http = web.Server(
             handler,
@@ -44,7 +47,7 @@ class Site:
         """Returns the addresses that were bound."""
         try:
             loop = asyncio.get_running_loop()
-            self._server = await loop.create_server(self._http, wanted.host, wanted.port, backlog=_BACKLOG)
+            self._server = await loop.create_server(self._on_accept, wanted.host, wanted.port, backlog=_BACKLOG)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise ConfigError(f"cannot listen on {wanted}: {cause}; choose another address with {flag}") from None
@@ -52,6 +55,9 @@ class Site:
             with suppress(AttributeError, OSError):
                 # On Linux the kernel then drops a caller that has stopped reading, wherever our data for it waits.
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._caller_timeout_seconds * 1000))
+            if not isinstance(loop, asyncio.BaseEventLoop):
+                self._queues.append(queue := sock.dup())
+                queue.setblocking(False)
         bound = [(sock.getsockname()[0], sock.getsockname()[1]) for sock in self._server.sockets]
         self.address = wanted._replace(port=bound[0][1])
         return bound
@@ -62,12 +68,31 @@ class Site:
         return any(connection._request_in_progress for connection in self._http.connections)
 
     def stop_accepting(self) -> None:
+        while self._queues:
+            self._queues.pop().close()
         self._server.close()
 
     async def close(self) -> None:
-        self._server.close()
+        self.stop_accepting()
+        await asyncio.gather(*self._joining)
         self._http.pre_shutdown()
         await self._http.shutdown(_LAST_WORDS_SECONDS)
+
+    def _on_accept(self) -> asyncio.Protocol:
+        """uvloop accepts one connection in a turn, and a busy turn is long. So those behind it are taken along."""
+        for queue in self._queues:
+            with suppress(OSError):  # none is left, or no descriptor is, which the loop's own accept deals with
+                for _ in range(_ACCEPTS_PER_TURN):
+                    task = asyncio.create_task(self._join(queue.accept()[0]))
+                    self._joining.add(task)
+                    task.add_done_callback(self._joining.discard)
+        return self._http()
+
+    async def _join(self, sock: socket.socket) -> None:
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(self._http, sock)
+        except OSError:
+            sock.close()
 
 
 class Listeners:
