@@ -1,6 +1,8 @@
 """Replies are framed rightly for every way in which a caller may use its connection."""
 
+import asyncio
 import re
+import socket
 import sys
 
 import pytest
@@ -80,3 +82,20 @@ async def test_replies_do_not_pile_up_for_a_caller_that_pipelines_and_never_read
     assert len(agent.calls) < 500  # the kernel's buffers hold some megabytes
     caller.reset()
     await nothing_is_held(gateway)
+
+
+async def test_waiting_callers_are_accepted_in_few_turns_of_the_loop(gateway, stack):
+    waiting = [stack.enter_context(socket.create_connection(("127.0.0.1", gateway.port))) for _ in range(100)]
+    for sock in waiting:
+        sock.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    for _ in range(30):  # a turn takes long on a busy gateway
+        await asyncio.sleep(0)
+    for sock in waiting:
+        sock.settimeout(5)
+        assert sock.recv(1000).startswith(b"HTTP/1.1 200 ")
+
+
+async def test_port_is_closed_once_draining_begins(gateway, dial):
+    await gateway.listeners.drain()
+    with pytest.raises(ConnectionRefusedError):
+        await dial(gateway)

@@ -54,6 +54,15 @@ async def test_caller_that_hangs_up_closes_the_agents_connection(gateway, raw, d
     assert gateway.metric("requests_total") == gateway.metric("requests_total", outcome="caller_disconnected") == 1
 
 
+async def test_hanging_up_at_the_last_event_is_a_success(gateway, raw, dial):
+    caller = await dial(gateway, http_request(gateway.base(raw) + "/message:stream"))
+    (await raw.next_request()).write(WORKING + chunked(frame(R1.status("input-required"))))
+    await caller.receives(b"INPUT_REQUIRED")
+    caller.close()
+    await nothing_is_held(gateway)
+    assert gateway.metric("requests_total", outcome="ok") == 1
+
+
 async def test_card_fetch_outlives_its_caller_and_the_call_is_not_sent(gateway, agent, dial):
     card, released = agent.card, asyncio.Event()
 
@@ -222,7 +231,7 @@ async def test_endless_wrong_names_leave_labels_and_logs_bounded(gateway, agent,
     assert 0 < max(map(seconds.count, seconds)) <= 100  # the log's seconds are not those of the wall clock
 
 
-async def test_endless_good_names_leave_cache_and_connections_bounded(make_gateway, agent):
+async def test_endless_good_names_leave_the_cache_bounded(make_gateway, agent):
     hosts = {f"n{number}.test": ["127.0.0.1"] for number in range(30)}
     gateway = await make_gateway(hosts, limits={"card_cache_bytes": 30_000})
     agent.card = card_for("/a2a")

@@ -221,6 +221,13 @@ async def test_statuses_that_callers_act_on_are_kept(gateway, agent, caller, bod
     assert len(agent.calls) == 5
 
 
+@pytest.mark.parametrize(("media_type", "said"), [("text/html", "text/html"), ("application/json", "is not JSON")])
+async def test_web_page_in_place_of_an_answer_is_named(gateway, agent, media_type, said):
+    agent.answer = web.Response(body=b"<html>", content_type=media_type)
+    reply = await gateway.send(agent)
+    assert (reply.reason, said in reply.message) == ("agent_invalid_response", True)
+
+
 async def test_call_follows_no_redirect(gateway, agent):
     agent.answer = web.Response(status=307, headers={"Location": f"{agent.url}/other?key=secret"})
     reply = await J3.call(gateway, agent, "send")
@@ -235,6 +242,12 @@ async def test_header_bytes_pass_unchanged(gateway, raw, dial):
     await caller.receives(b"COMPLETED")
     assert b"\r\nX-Name: caf\xe9\r\n" in raw.requests[0]
     assert b": caf\xc3\xa9\r\n" in caller.received
+
+
+async def test_tenant_of_the_card_replaces_the_callers(gateway, agent):
+    agent.card["supportedInterfaces"][0]["tenant"] = "theirs"
+    await J1.call(gateway, agent, "send", {"tenant": "mine"})
+    assert agent.calls[0].json["params"]["tenant"] == "theirs"
 
 
 async def test_id_and_tenant_stay_one_path_segment(gateway, raw):

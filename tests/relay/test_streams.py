@@ -45,6 +45,13 @@ async def test_stream_split_inside_characters_and_line_ends_arrives_whole(gatewa
     assert (await call).events == [event]
 
 
+async def test_answer_of_megabytes_is_translated(gateway, agent):
+    text = "0123456789é" * 200_000
+    agent.answer = lambda seen: R1.message(seen.json["message"]["parts"][0]["text"])
+    reply = await J3.call(gateway, agent, "send", {"message": J3.bare_message(text, "user")})
+    assert J3.result(reply) == J3.message(text)
+
+
 async def test_event_of_megabytes_is_translated(gateway, agent):
     text = "0123456789é" * 400_000
     agent.answer = sse(WORKING, R1.chunk(text), DONE)
@@ -198,6 +205,15 @@ async def test_agents_own_error_in_a_stream_keeps_its_type_and_message(gateway, 
     assert reply.message == "No images."
     assert (b"CONTENT_TYPE_NOT_SUPPORTED" if caller == R1 else b"-32005") in reply.body
     assert gateway.metric("requests_total", outcome="agent_error") == 1
+
+
+@pytest.mark.parametrize("operation", ["send", "stream"])
+async def test_answer_that_the_callers_dialect_cannot_hold_is_an_invalid_response(gateway, agent, operation):
+    roleless = {"message": R1.bare_message("x") | {"role": "ROLE_UNSPECIFIED"}}
+    agent.answer = R1.stream(roleless) if operation == "stream" else roleless
+    reply = await J3.call(gateway, agent, operation)
+    assert reply.message.startswith("agent_invalid_response: ")
+    assert "role" in reply.message
 
 
 async def test_field_dropped_after_the_headers_is_named_in_a_comment(gateway, agent):

@@ -1,7 +1,11 @@
+import asyncio
+import subprocess
+import sys
+
 import pytest
 
 from gateway.server.demo import demo_agent
-from tests.support import MESSAGE
+from tests.support import CARD_PATH, MESSAGE, rpc
 
 
 @pytest.fixture
@@ -31,3 +35,17 @@ async def test_naming_the_demo_opens_no_other_port_of_loopback(demo, agent, log_
     assert (await demo.send(agent)).reason == "blocked"
     assert agent.seen == []
     assert [line["reason"] for line in log_lines()] == ["blocked"]
+
+
+async def test_demo_by_itself_speaks_only_jsonrpc_03_and_stops_on_sigterm(gateway):
+    command = [sys.executable, "-m", "gateway.server.demo", "127.0.0.1:0"]
+    process = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE)
+    try:
+        gateway.url = (await process.stdout.readline()).decode().split()[-1]
+        assert (await gateway.get(CARD_PATH)).json["url"] == gateway.url + "/"
+        assert (await gateway.post("/", rpc("SendMessage", {"message": MESSAGE}))).json["error"]["code"] == -32601
+        assert (await gateway.post("/message:send", {"message": MESSAGE})).status == 404
+    finally:
+        process.terminate()
+        await process.communicate()
+    assert process.returncode == 0

@@ -207,3 +207,11 @@ async def test_own_name_in_any_via_line_is_a_loop(gateway, raw):
     assert lines[0] == "1.1 front"
     reply = await gateway.send(raw, headers=[("Via", line) for line in lines])
     assert (reply.status, reply.reason) == (508, "loop_detected")
+
+
+@pytest.mark.parametrize(("proxies", "statuses"), [([], [200, 429, 429]), (["127.0.0.1"], [200, 200, 429])])
+async def test_forwarded_address_counts_only_from_a_trusted_proxy(make_gateway, agent, proxies, statuses):
+    gateway = await make_gateway(trusted_proxies=proxies, limits={"validations": "1/hour"})
+    claims = ("192.0.2.1", "192.0.2.2", "192.0.2.3, 192.0.2.1")
+    path = f"/api/validate?url={agent.name}"
+    assert [(await gateway.get(path, headers={"X-Forwarded-For": claim})).status for claim in claims] == statuses

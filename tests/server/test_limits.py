@@ -124,6 +124,13 @@ async def test_bytes_held_at_once(make_gateway, raw, agent, over):
     await nothing_is_held(gateway)
 
 
+@both_sides
+async def test_large_bodies_leave_room_for_small_ones(make_gateway, agent, over):
+    gateway = await make_gateway(limits={"max_buffered_bytes": 8 << 20})
+    reply = await gateway.post(gateway.base(agent) + "/message:send", padded({}, (7 << 20) + over))
+    assert reply.reason == ("overloaded" if over else "invalid_request")
+
+
 async def test_answer_that_finds_no_room_does_not_invite_a_second_send(make_gateway, raw):
     gateway = await make_gateway(limits={"max_buffered_bytes": 10_000})
     reply = await raw.answers(gateway.send(raw), http_answer(padded(R1.task(), 10_000)))
@@ -169,13 +176,13 @@ async def test_calls_at_once(make_gateway, raw, agent, limit, other_status):
     assert (await raw.answers(gateway.send(raw), http_answer(R1.task()))).status == 200
 
 
-async def test_connect_time(make_gateway, raw):
-    gateway = await make_gateway(
-        agents={raw.name: {"endpoint": f"https://127.0.0.1:{raw.port}"}}, limits={"connect_timeout_seconds": 0.3}
-    )
+async def test_connect_time(make_gateway, raw, tmp_path):
+    (card := tmp_path / "card.json").write_bytes(as_bytes(raw.site.card))
+    silent = {"card_file": str(card), "endpoint": f"https://127.0.0.1:{raw.port}"}  # the handshake gets no answer
+    gateway = await make_gateway(agents={raw.name: silent}, limits={"connect_timeout_seconds": 0.05})
     reply = await gateway.send(raw)
     assert reply.reason == "agent_unreachable"
-    assert "no answer in 0.3 s" in reply.message
+    assert "no answer in 0.05 s" in reply.message
 
 
 @both_sides
@@ -211,6 +218,15 @@ async def test_stream_that_keeps_talking_outlasts_both_time_limits(make_gateway,
         await asyncio.sleep(0.01)
     peer.write(chunked(frame(R1.task())) + LAST_CHUNK)
     await caller.receives(b"COMPLETED")
+
+
+async def test_large_reply_is_not_held_for_longer_than_a_call_may_take(make_gateway, raw, dial):
+    gateway = await make_gateway(limits={"call_timeout_seconds": 1})
+    caller = await dial(gateway, http_request(gateway.base(raw) + "/message:send"))
+    caller.transport.pause_reading()
+    (await raw.next_request()).write(http_answer(R1.message("x" * (8 << 20))))
+    await eventually(lambda: gateway.metric("requests_total", outcome="caller_disconnected"))
+    await nothing_is_held(gateway)
 
 
 async def test_limit_of_one_agent_leaves_the_others_alone(make_gateway, make_agent, agent):
