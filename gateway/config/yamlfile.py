@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag in (_MERGE, _TAG + "null")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
-    yaml_constructors: ClassVar = {  # type: ignore[misc]
+    yaml_constructors: ClassVar = {
         tag: yaml.SafeLoader.yaml_constructors[tag]
         for tag in (None, *(_TAG + t for t in ("str", "seq", "map", "null")))
     }
@@ -40,7 +40,12 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(file: Path) -> dict[str, Any]:
     try:
-        document = yaml.load(file.read_bytes(), _Loader)
+        content = file.read_bytes()
+        # Text pasted from a web page has these. YAML takes them for letters, so a key can slip to another level.
+        if pasted := re.search(rb"(?m)(?:^ *|^[^#\n]*:)\xc2\xa0", content):
+            line = content.count(b"\n", 0, pasted.end()) + 1
+            raise ConfigError(f"{file} has a no-break space in line {line}; replace it with a plain space")
+        document = yaml.load(content, _Loader)
         if document is not None and type(document) is not dict:
             raise ConfigError(f"{file} must hold a mapping of settings, such as `listen: 127.0.0.1:8080`")
         settings: dict[str, Any] = _resolved(document or {}, "", file.absolute().parent)

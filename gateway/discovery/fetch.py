@@ -14,7 +14,7 @@ from gateway.discovery.steps import Steps
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError, Fault
-from gateway.egress.policy import Zone, internal_flag
+from gateway.egress.policy import Policy, Zone, internal_flag
 from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.cards.reading import CARD_PATHS, card_too_large, parse_card
@@ -93,7 +93,6 @@ class CardFetch:
     ) -> None:
         self._agent, self._steps, self._previous, self._extra_headers = agent, steps, previous, extra_headers
         self._url: Url | None = None
-        self._sent = b""
         self.answers: list[Answer] = []
 
     async def run(self, places: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
@@ -155,26 +154,38 @@ class CardFetch:
 
     async def _follow(self, url: Url, lease: Lease) -> Answer:
         agent, hops, started = self._agent, [url], time.perf_counter()
-        policy = agent.policy
+        policy, tokens = agent.policy, agent.credentials.tokens
         while True:
-            self._url, hop_started = url, time.perf_counter()
-            response, body = Response(lease, agent.limits.max_card_bytes), None
-            pool, self._sent = agent.pool(url, policy, agent.trusts(url)), await self._headers(url)
-            try:
-                timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search comes first
-                body = (await pool.request("GET", url.target, self._sent, b"", response, timeout, True)).take()
-            except EgressError as error:
-                if error.fault is not Fault.TOO_LARGE:
-                    self._steps.add("fetch", url, str(error), hop_started)
-                    raise unreachable(url, error) from error
-            except GatewayError as error:
-                self._steps.add("fetch", url, error.reason, hop_started)
-                raise
-            self._steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), hop_started)
+            self._url = url
+            headers = await self._headers(url)
+            response, body = await self._get(url, policy, headers, lease)
+            if response.status == 401 and tokens and agent.trusts(url):
+                # The token may have been revoked. That must not cost the agent its card.
+                tokens.reject(headers)
+                response, body = await self._get(url, policy, await self._headers(url), lease)
             if response.status not in _REDIRECTS:
                 return Answer(hops, response, body, time.perf_counter() - started)
             url, policy = _redirected(hops, response.header(b"location")), policy.after(response.zone)
             hops.append(url)
+
+    async def _get(self, url: Url, policy: Policy, headers: bytes, lease: Lease) -> tuple[Response, bytes | None]:
+        agent, started = self._agent, time.perf_counter()
+        response, body = Response(lease, agent.limits.max_card_bytes), None
+        pool = agent.pool(url, policy, agent.trusts(url))
+        timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search comes first
+        try:
+            body = (await pool.request("GET", url.target, headers, b"", response, timeout, repeatable=True)).take()
+        except EgressError as error:
+            if error.fault is not Fault.TOO_LARGE:
+                self._steps.add("fetch", url, str(error), started)
+                raise unreachable(url, error) from error
+        except GatewayError as error:
+            self._steps.add("fetch", url, error.reason, started)
+            if error.reason is Reason.OVERLOADED and not error.retry_after:
+                raise lease.budget.exhausted() from None  # unlike a call, this can safely be tried again
+            raise
+        self._steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), started)
+        return response, body
 
     async def _headers(self, url: Url) -> bytes:
         credentials, headers = self._agent.credentials, _HEADERS + self._extra_headers
@@ -212,8 +223,6 @@ class CardFetch:
                 hint = (
                     f"The agent's credentials were not sent to that host. To send them, pass {agent.trust_flag(url)}."
                 )
-            elif status == 401 and (tokens := agent.credentials.tokens):
-                tokens.reject(self._sent)
         elif status in (404, 405, 410):
             reason = Reason.CARD_NOT_FOUND
             hint = (

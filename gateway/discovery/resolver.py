@@ -48,6 +48,8 @@ class Resolver:
         # Apart from the cards, so that a flood of wrong names cannot push those out.
         self._misses: TTLCache[str, Miss] = TTLCache(_REMEMBERED_MISSES, MISS_SECONDS, clock)
         self._healed: TTLCache[str, bool] = TTLCache(_REMEMBERED_MISSES, HEAL_SECONDS, clock)
+        self._keeps: dict[str, bool] = {}
+        """For each fetch under way, whether its result is still wanted in the cache."""
 
     def cached(self, agent: Agent) -> Resolution | None:
         """What can be had without waiting. Raises a remembered miss. After None, call `fetch`."""
@@ -114,6 +116,8 @@ class Resolver:
     def forget(self, name: str) -> None:
         for cache in (self._cards, self._misses, self._healed):
             cache.pop(name, None)
+        if name in self._keeps:
+            self._keeps[name] = False
 
     async def _heal(self, failed: Route, headers: bytes) -> Resolution:
         try:
@@ -128,6 +132,14 @@ class Resolver:
             self._healed[failed.agent.name] = True
 
     async def _refresh(self, agent: Agent) -> Resolution:
+        self._keeps[agent.name] = True
+        try:
+            return await self._fetch_and_store(agent)
+        finally:
+            if not self._keeps.pop(agent.name):
+                self.forget(agent.name)
+
+    async def _fetch_and_store(self, agent: Agent) -> Resolution:
         old, steps, started = self.peek(agent.name), Steps(), time.perf_counter()
         try:
             card = await CardFetch(agent, steps, old.card if old else None).run()
