@@ -70,7 +70,7 @@ class Pool:
         length = b"Content-Length: %d\r\n" % len(body) if verb == "POST" else b""
         line = f"{verb} {target} HTTP/1.1\r\n".encode()
         head = b"".join((line, self._lines, headers, self._via, length, b"\r\n"))
-        reused = bool(self._idle)
+        response.repeatable, reused = repeatable, bool(self._idle)
         connection = self._idle.popitem()[0] if reused else await self._connect()
         while True:
             try:

@@ -28,6 +28,7 @@ class Response:
         "headers",
         "lease",
         "max_bytes",
+        "repeatable",
         "status",
         "streaming",
         "unread_bytes",
@@ -38,6 +39,8 @@ class Response:
     """The header lines, with names in lower case."""
     headers: dict[bytes, bytes]
     zone: Zone
+    repeatable: bool
+    """Whether the request could be sent again without harm."""
 
     def __init__(self, lease: Lease, max_bytes: int, streaming: bool = False) -> None:
         self.lease, self.max_bytes, self.streaming = lease, max_bytes, streaming
@@ -136,6 +139,8 @@ class Response:
         try:
             self.lease.take(len(chunk))
         except GatewayError as error:
+            if self.repeatable:
+                raise
             hint = "The agent may have acted: get the task before sending again, or raise limits.max_buffered_bytes."
             raise GatewayError(error.reason, f"{error.detail} An answer was dropped.", hint, transient=True) from None
         self._chunks.append(chunk)
