@@ -19,7 +19,7 @@ BEST_WITH_AN_ERROR = 49
 GRADES = {"A": 90, "B": 75, "C": 60, "D": 40, "F": 0}
 _MORE_PLACES_NAMED = 3
 _UNMARKED = (
-    "Nothing marks this as an A2A card, so the gateway and the SDKs refuse it: "
+    "Nothing marks this as an A2A card, so the gateway refuses it: "
     "it has no list of skills, and no protocolVersion, supportedInterfaces or defaultInputModes."
 )
 _MEND_JSON = "Look there, and just before, for a missing or extra comma, quote or bracket, a comment or a code fence."
