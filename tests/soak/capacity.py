@@ -31,6 +31,7 @@ HANGING_CALLS = 5000
 ROUNDS = 5
 TIMED_CALLS = 3000
 PATIENCE_SECONDS = 600
+FLOOD_PATIENCE_SECONDS = 300  # the tiny values take some 40 s to get through, and several times that on a busy machine
 
 # name: (calls at once, tiny values, first character of the text, size of the request, size of the answer).
 # Each comes to well over the 256 MiB that the gateway holds at once.
@@ -120,7 +121,9 @@ async def flood(stage, caller, name):
     await caller.make(alone, body=bodies[alone.dialect])
     afterwards = [alone, *await plain_calls(caller, len(PAIRS))]
     problems += (f"afterwards, {problem}" for problem in unexpected(afterwards))
-    return report(f"flood of {name}: {tally(calls)}; plain calls beside it: {tally(beside)}", problems)
+    longest = [max(call.ended - call.started for call in group) for group in (calls, beside)]
+    summary = f"{tally(calls)} in {longest[0]:.0f} s; beside it {tally(beside)}, the slowest in {longest[1]:.1f} s"
+    return report(f"flood of {name}: {summary}", problems)
 
 
 async def hold_streams(stage, count):
@@ -132,7 +135,7 @@ async def hold_streams(stage, count):
 
     async with (
         Caller(gateway.url, PATIENCE_SECONDS) as holder,
-        Caller(gateway.url, 120) as caller,
+        Caller(gateway.url, FLOOD_PATIENCE_SECONDS) as caller,
         asyncio.TaskGroup() as group,
     ):
         await plain_calls(caller, 10 * len(PAIRS))
