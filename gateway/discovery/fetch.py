@@ -181,8 +181,6 @@ class CardFetch:
                 raise unreachable(url, error) from error
         except GatewayError as error:
             self._steps.add("fetch", url, error.reason, started)
-            if error.reason is Reason.OVERLOADED and not error.retry_after:
-                raise lease.budget.exhausted() from None  # unlike a call, this can safely be tried again
             raise
         self._steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), started)
         return response, body

@@ -83,8 +83,8 @@ class TokenSource:
             except EgressError as error:
                 raise self._failed(str(error), error.hint if error.fault is Fault.TLS else "") from error
             except GatewayError as error:
-                if error.reason is Reason.OVERLOADED:  # the call has not been sent, so it can be tried again
-                    raise (error if error.retry_after else lease.budget.exhausted()) from None
+                if error.reason is Reason.OVERLOADED:
+                    raise
                 raise self._failed(f"was not asked: {error.detail.rstrip('.')}", error.hint) from error
             except InvalidJson:
                 answer = None

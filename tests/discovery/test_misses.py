@@ -157,7 +157,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 
 def sending(*pieces):
     async def handle(head, reader, writer):
-        writer.writelines(pieces)
+        writer.write(b"".join(pieces))
 
     return handle
 
