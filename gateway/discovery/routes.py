@@ -43,6 +43,7 @@ class Route:
         "_lines",
         "_login",
         "_path",
+        "_query",
         "agent",
         "bytes_encoding",
         "dialect",
@@ -63,6 +64,7 @@ class Route:
         policy: Policy = agent.policy if agent.settings.endpoint else agent.policy.after(source.zone)
         self.pool = agent.pool(url, policy, self.trusted)
         self._path = url.path.rstrip("/") if self.dialect.binding == "rest" else url.path or "/"
+        self._query = url.query
         version = self.dialect.version.encode()
         self._lines = (_CONTENT % (b"application/json, */*", version), _CONTENT % (b"text/event-stream, */*", version))
         self._login = b"Authorization: %b\r\n" % basic_credentials(url.userinfo) if url.userinfo else b""
@@ -118,10 +120,10 @@ class Route:
         self, operation: Operation, outgoing: Outgoing, headers: bytes, lease: Lease, timeout_seconds: float
     ) -> Coroutine[Any, Any, Response]:
         """The request, with the configured credentials if they may go there. `headers` are whole lines."""
-        verb, path, query, body = outgoing
+        verb, path, query, body = outgoing.verb, outgoing.path, outgoing.query, outgoing.body
         agent, streams = self.agent, operation.streams
-        if own_query := self.interface.url.query:
-            query = f"{own_query}&{query}" if query else own_query
+        if self._query:
+            query = f"{self._query}&{query}" if query else self._query
         target = f"{self._path}{path}?{query}" if query else self._path + path
         headers = self._lines[streams] + headers
         response = Response(lease, agent.limits.max_body_bytes, streams)

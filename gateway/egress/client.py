@@ -11,6 +11,7 @@ from gateway.egress.dialer import Dialer, Origin
 from gateway.egress.dns import Dns, Lookup
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.flights import Flights
+from gateway.egress.outbox import Outbox
 from gateway.egress.policy import Zone
 from gateway.egress.response import Response
 
@@ -24,7 +25,7 @@ class Client:
         self.budget = budget
         self.via = f"a2a-gateway-{secrets.token_hex(4)}"
         """This process's name in `Via`, by which it knows a request that has come round again."""
-        self.flights = Flights()
+        self.flights, self.outbox = Flights(), Outbox()
         self._dns = Dns(lookup)
         self.dialer = Dialer(self._dns)
         # A pool lives as long as a route or a connection refers to it.
@@ -99,4 +100,5 @@ class Pool:
         return connection
 
     def _new_connection(self, zone: Zone) -> Connection:
-        return Connection(zone, self._idle, lambda connection: self._client.connections.pop(connection, None))
+        client = self._client
+        return Connection(zone, client.outbox, self._idle, lambda connection: client.connections.pop(connection, None))

@@ -13,6 +13,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from gateway.egress.alarm import Alarm
 from gateway.egress.errors import EgressError, Fault
+from gateway.egress.outbox import Outbox
 from gateway.egress.policy import Zone
 from gateway.egress.response import Response
 from gateway.protocol.errors import GatewayError
@@ -21,16 +22,17 @@ from gateway.protocol.errors import GatewayError
 IDLE_SECONDS = 4.0
 MAX_HEAD_BYTES = 1 << 16
 _PAUSE_AT_BYTES = 1 << 16
-_JOIN_BELOW_BYTES = 1 << 14
 _IDLE_HINT = re.compile(rb"timeout=(\d{1,6})")
 
 
 class Connection(asyncio.Protocol):
     _transport: asyncio.Transport
 
-    def __init__(self, zone: Zone, idle: dict["Connection", None], on_lost: Callable[["Connection"], object]) -> None:
+    def __init__(
+        self, zone: Zone, outbox: Outbox, idle: dict["Connection", None], on_lost: Callable[["Connection"], object]
+    ) -> None:
         """`idle` is where the connection waits between requests."""
-        self._zone, self._idle, self._on_lost = zone, idle, on_lost
+        self._zone, self._outbox, self._idle, self._on_lost = zone, outbox, idle, on_lost
         self._loop = asyncio.get_running_loop()
         self._alarm = Alarm(self._on_alarm)
         self._response: Response | None = None
@@ -48,10 +50,7 @@ class Connection(asyncio.Protocol):
         self._response, self._complete, self._head_status = response, False, 0
         self._overhead_bytes = 0
         response.connection, response.zone = self, self._zone
-        if len(body) < _JOIN_BELOW_BYTES:
-            self._transport.write(head + body)
-        else:
-            self._transport.writelines((head, body))
+        self._outbox.write(self._transport, head, body)
         response.waiter = waiter = self.expect(timeout_seconds)
         return waiter
 

@@ -34,6 +34,7 @@ class JsonTooLarge(InvalidJson):
 _OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
 # A double keeps any 15 digits, and exponents down to -307.
 _BEYOND_A_DOUBLE = (b"0" * 17, b"0" * 16 + b"e", b"0e-000,", b"0e-0000,", b"0e-00000")
+_FLOAT = frozenset({float})
 _WINDOW_BYTES = 1 << 16
 _SPARE_ROOM_MATTERS_BYTES = 1 << 18
 # orjson reserves 12 times a document to read it, and to write it 8 times each string and 256 bytes for each member of
@@ -113,7 +114,7 @@ def _survey(value: Any, limits: JsonLimits) -> bool:
     else:
         if any(type(item) in (dict, list) for item in level):
             raise _too_deep(limits)
-    return float in map(type, values)
+    return not _FLOAT.isdisjoint(map(type, values))
 
 
 def _too_deep(limits: JsonLimits) -> JsonTooLarge:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from gateway.discovery.agents import Agent
 from gateway.discovery.resolution import Resolution
@@ -16,44 +17,48 @@ from gateway.protocol.schemas import Json, Notes
 from gateway.telemetry.metrics import OTHER
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Exchange:
-    agent: Agent
-    operation: Operation
-    resolution: Resolution
-    agent_url: str
+    call: Call
+    headers: Sequence[tuple[bytes, bytes]]
+    lease: Lease
+    started: float = field(default_factory=time.perf_counter)
+    dropped: dict[str, str] = field(default_factory=dict)
+
+    # Who calls whom.
+    agent: Agent = field(init=False)
+    agent_name: str = OTHER
+    agent_url: str = field(init=False)
     """The agent's URL at this gateway."""
-
-    # Most calls leave these as they are.
-    agent_name = OTHER
-    caller_name = ""
-    route: Route | None = None
-    latest_reply = b""
-    """For a task that is being waited for."""
-    answered = False
-    """A stream has said all that the caller waits for."""
-    resolve_seconds = 0.0
-    caller_doubles_bytes = False
-    shares_identity = False
+    caller_name: str = ""
+    caller_doubles_bytes: bool = False
+    shares_identity: bool = False
     """Other callers reach this agent too."""
-    sent_headers = b""
-    sent_query = ""
-    reply_headers: Sequence[tuple[str, str]] = ()
 
-    # What the request asks for, kept when its parsed form is let go.
-    has_files = False
-    has_push_config = False
-    waits = True
-    history_length: int | None = None
-    task_id = ""
-    config_id = ""
-    tenant = ""
-
+    # The canonical request, and what it asks for, which is kept when the request is let go.
     request: tuple[Json, Notes] | None = None
+    operation: Operation = field(init=False)
+    has_files: bool = False
+    has_push_config: bool = False
+    waits: bool = True
+    history_length: int | None = field(init=False)
+    task_id: str = field(init=False)
+    config_id: str = ""
+    tenant: str = field(init=False)
 
-    def __init__(self, call: Call, headers: Sequence[tuple[bytes, bytes]], lease: Lease) -> None:
-        self.call, self.headers, self.lease = call, headers, lease
-        self.started = time.perf_counter()
-        self.dropped: dict[str, str] = {}
+    # The way to the agent.
+    resolution: Resolution = field(init=False)
+    resolve_seconds: float = 0
+    route: Route | None = None
+    sent_headers: bytes = field(init=False)
+    sent_query: str = ""
+
+    # The way back.
+    reply_headers: Sequence[tuple[str, str]] = ()
+    latest_reply: bytes = b""
+    """For a task that is being waited for."""
+    answered: bool = False
+    """A stream has said all that the caller waits for."""
 
     def decode(self) -> tuple[Json, Notes]:
         self.operation, params, notes = self.call.decode(self.agent.limits, self.dropped)

@@ -1,8 +1,9 @@
 """Which headers and query parameters cross the gateway, in each direction."""
 
-from enum import Enum, auto
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal
 from urllib.parse import quote, urlencode
 
 from gateway.discovery.routes import Route
@@ -50,20 +51,11 @@ _NEVER_RETURNED = (
 _NEVER_RETURNED_PREFIXES = (*_NEVER_SENT_PREFIXES, b"access-control-", b"x-accel-")
 
 
-class _Rule(Enum):
-    PASS = auto()
-    DROP = auto()
-    CREDENTIAL = auto()
-    EXTENSIONS = auto()
-    USER_AGENT = auto()
-    CONNECTION = auto()
-    REPORT = auto()
+_Rule = Literal["pass", "drop", "credential", "extensions", "user-agent", "connection", "report"]
 
 
-_PASS, _DROP = _Rule.PASS, _Rule.DROP
-
-
-class _Rules(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Rules:
     by_name: dict[bytes, _Rule]
     passes_all: bool
     listed: frozenset[bytes]
@@ -73,15 +65,15 @@ class _Rules(NamedTuple):
 def _rules(passes_all: bool, listed: tuple[str, ...], credentials: frozenset[str], replaced: frozenset[str]) -> _Rules:
     forwarded = frozenset(name.lower().encode() for name in listed)
     named = frozenset(name.encode(errors="replace") for name in credentials if not name.startswith(("a2a-", "x-forw")))
-    layers = (
-        (forwarded | _ALWAYS_SENT, _PASS),
-        (_CREDENTIALS | named, _Rule.CREDENTIAL),
-        ({b"cookie"}, _Rule.CREDENTIAL if b"cookie" in forwarded else _Rule.REPORT),
-        ({b"user-agent"}, _Rule.USER_AGENT),
-        (_EXTENSIONS, _Rule.EXTENSIONS),
-        (_NEVER_SENT | {name.encode() for name in replaced}, _DROP),
-        ({name for name in forwarded if name.startswith(_NEVER_SENT_PREFIXES)}, _DROP),
-        ({b"connection"}, _Rule.CONNECTION),
+    layers: tuple[tuple[Iterable[bytes], _Rule], ...] = (
+        (forwarded | _ALWAYS_SENT, "pass"),
+        (_CREDENTIALS | named, "credential"),
+        ({b"cookie"}, "credential" if b"cookie" in forwarded else "report"),
+        ({b"user-agent"}, "user-agent"),
+        (_EXTENSIONS, "extensions"),
+        (_NEVER_SENT | {name.encode() for name in replaced}, "drop"),
+        ({name for name in forwarded if name.startswith(_NEVER_SENT_PREFIXES)}, "drop"),
+        ({b"connection"}, "connection"),
     )
     return _Rules({name: rule for names, rule in layers for name in names}, passes_all, forwarded)
 
@@ -103,7 +95,7 @@ def for_agent(exchange: Exchange, route: Route) -> None:
     lines, per_hop = [], None
     for name, value in exchange.headers:
         rule = rule_for(lowered := name.lower())
-        if rule is _DROP:
+        if rule == "drop":
             continue
         if rule is None:
             if lowered.startswith(_NEVER_SENT_PREFIXES):
@@ -112,18 +104,18 @@ def for_agent(exchange: Exchange, route: Route) -> None:
                 if not lowered.startswith(_USUAL_PREFIXES):
                     exchange.dropped[f"header:{lowered.decode('latin-1')}"] = "header"
                 continue
-        elif rule is _Rule.USER_AGENT:
+        elif rule == "user-agent":
             user_agent = b""
-        elif rule is _Rule.CONNECTION:
+        elif rule == "connection":
             if value != b"keep-alive":
                 per_hop = (per_hop or ()) + tuple(token.strip() + b":" for token in value.lower().split(b","))
             continue
-        elif rule is _Rule.CREDENTIAL:
+        elif rule == "credential":
             if not route.trusted:
                 raise route.withheld(f"the header {name.decode('latin-1')}")
-        elif rule is _Rule.EXTENSIONS:
+        elif rule == "extensions":
             name = route.dialect.extensions_header.encode()
-        elif rule is _Rule.REPORT:
+        elif rule == "report":
             exchange.dropped[f"header:{lowered.decode()}"] = "header"
             continue
         lines.append(b"%b: %b\r\n" % (name, value))

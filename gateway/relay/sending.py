@@ -53,7 +53,7 @@ def encode(exchange: Exchange, route: Route, operation: Operation, params: Json,
         exchange.lease.release(keep=len(exchange.call.body))
         exchange.lease.take(len(outgoing.body))
     if exchange.sent_query:
-        return outgoing._replace(query=f"{outgoing.query}&{exchange.sent_query}".lstrip("&"))
+        outgoing.query = f"{outgoing.query}&{exchange.sent_query}".lstrip("&")
     return outgoing
 
 
@@ -62,7 +62,7 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
     try:
         response = await route.send(operation, outgoing, exchange.sent_headers, exchange.lease, seconds)
         if operation is SUBSCRIBE and route.dialect.binding == "rest" and _wants_other_verb(response):
-            outgoing = outgoing._replace(verb="GET" if outgoing.verb == "POST" else "POST")
+            outgoing.verb = "GET" if outgoing.verb == "POST" else "POST"
             response = await route.send(operation, outgoing, exchange.sent_headers, exchange.lease, seconds)
     except EgressError as error:
         failure = call_failure(route, error)

@@ -86,7 +86,7 @@ class CallHandler:
             except asyncio.CancelledError:
                 if not (gateway.out_of_time and (body := exchange.latest_reply)):
                     raise
-            self._whole = response = Written(request, gateway.draining)
+            self._whole = response = Written(request, gateway.client.outbox, gateway.draining)
             sent = response.whole(dialect.content_type, reply_headers(exchange), body)
             await (sent if len(body) <= LARGE_BYTES else self._within_deadline(sent, len(body)))
             return response
@@ -137,4 +137,7 @@ class CallHandler:
                 call.decode(limits, {})
         call.body = b""
         streams = bool(call.operation and call.operation.streams)
-        return error_reply(error, call.dialect, call.id, streams, reply_headers(exchange))
+        reply = error_reply(error, call.dialect, call.id, streams, reply_headers(exchange))
+        if self._gateway.draining:
+            reply.force_close()
+        return reply

@@ -13,6 +13,7 @@ from gateway.config.loading import ConfigError
 from gateway.config.values import Listener
 from gateway.server.routes import Router
 from gateway.server.state import Gateway
+from gateway.server.wire import is_answering
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -64,8 +65,7 @@ class Site:
 
     @property
     def is_busy(self) -> bool:
-        """Whether any request is being answered. aiohttp keeps this anyway, so no request pays for a count of ours."""
-        return any(connection._request_in_progress for connection in self._http.connections)
+        return is_answering(self._http)
 
     def stop_accepting(self) -> None:
         while self._queues:

@@ -33,26 +33,21 @@ class Router:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
-    async def main(self, request: web.BaseRequest) -> web.StreamResponse:
+    def main(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
         gateway, verb = self._gateway, request.method
         path, _, query = _target(request).partition("?")
-        response: web.StreamResponse
-        if not path.startswith(_AGENTS) or path == _AGENTS:
-            response = await self._guarded(self._page(_PAGES, request, path))
-        else:
-            segment, slash, rest = path[len(_AGENTS) :].partition("/")
-            reads = verb in ("GET", "HEAD")
-            if reads and (not rest or path.endswith(CARD_PATHS)):
-                # The natural URL of an agent under a path has that path between the host and the card's own.
-                name = path[len(_AGENTS) :].rpartition(".well-known/")[0] if rest else segment
-                response = await self._guarded(serve_card(gateway, request, name))
-            elif rest == "resolution" and (reads or verb == "DELETE"):
-                response = await self._guarded(inspection.resolution(gateway, request, segment))
-            else:
-                response = await CallHandler(gateway, request, slash + rest, query).handle(segment)
-        if gateway.draining:
-            response.force_close()
-        return response
+        under_agents = path.removeprefix(_AGENTS)
+        if under_agents in (path, ""):
+            return self._guarded(self._page(_PAGES, request, path))
+        segment, slash, rest = under_agents.partition("/")
+        reads = verb in ("GET", "HEAD")
+        if reads and (not rest or path.endswith(CARD_PATHS)):
+            # The natural URL of an agent under a path has that path between the host and the card's own.
+            name = under_agents.rpartition(".well-known/")[0] if rest else segment
+            return self._guarded(serve_card(gateway, request, name))
+        if rest == "resolution" and (reads or verb == "DELETE"):
+            return self._guarded(inspection.resolution(gateway, request, segment))
+        return CallHandler(gateway, request, slash + rest, query).handle(segment)
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
         return await self._guarded(self._page(_MONITORING, request, _target(request).partition("?")[0]))
@@ -74,12 +69,14 @@ class Router:
         except GatewayError as error:
             self._gateway.report(error, OTHER)
             asks = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
-            return error_reply(error, headers=asks if error.reason is Reason.UNAUTHENTICATED else ())
+            response = error_reply(error, headers=asks if error.reason is Reason.UNAUTHENTICATED else ())
         except ConnectionError:
             raise
         except Exception as error:
-            return error_reply(self._gateway.bug(error))
+            response = error_reply(self._gateway.bug(error))
         response.headers.update([SERVER])
+        if self._gateway.draining:
+            response.force_close()
         return response
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from cachetools import LRUCache
@@ -26,7 +27,8 @@ T = TypeVar("T")
 _REMEMBERED_LAST_MISSES = 1000
 
 
-class Setup(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Setup:
     """All that follows from the settings. A request keeps the one that it began with."""
 
     settings: Settings

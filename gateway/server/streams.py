@@ -34,7 +34,8 @@ class EventWriter:
         self._alarm.clear()
         exchange = self._exchange
         if self.response is None:
-            self.response, self._reported = Written(self._request, self._gateway.draining), len(exchange.dropped)
+            self.response = Written(self._request, self._gateway.client.outbox, self._gateway.draining)
+            self._reported = len(exchange.dropped)
             await self.response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *reply_headers(exchange)), frames)
         elif len(exchange.dropped) > self._reported:
             await self.response.more(self._dropped_comment() + frames)

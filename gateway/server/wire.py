@@ -9,18 +9,20 @@ from collections.abc import Awaitable, Iterable
 from aiohttp import HttpVersion11, web
 from aiohttp.helpers import rfc822_formatted_time
 
+from gateway.egress.outbox import Outbox
+
 Headers = Iterable[tuple[str, str]]
 """Ours, or ones that an HTTP parser has passed: none holds a line break."""
-
-_JOIN_BELOW_BYTES = 1 << 16
 
 
 class Written(web.StreamResponse):
     """A reply with status 200 that its handler sends itself, by `whole` or by `begin`, `more` and `end`."""
 
-    def __init__(self, request: web.BaseRequest, closing: bool) -> None:
+    __slots__ = ("_chunked", "_outbox", "_request")
+
+    def __init__(self, request: web.BaseRequest, outbox: Outbox, closing: bool) -> None:
         # The base class is left uninitialised: that is where the time goes, and none of it is used.
-        self._request = request
+        self._request, self._outbox = request, outbox
         self._keep_alive = request.keep_alive and not closing
 
     def whole(self, content_type: str, headers: Headers, body: bytes) -> Awaitable[None]:
@@ -38,7 +40,7 @@ class Written(web.StreamResponse):
     def end(self, last_piece: bytes = b"") -> None:
         """It does not wait for the caller, who may have stopped reading."""
         if (transport := self._request.transport) and not transport.is_closing():
-            transport.write((last_piece and self._framed(last_piece)) + b"0\r\n\r\n" * self._chunked)
+            self._outbox.write(transport, last_piece and self._framed(last_piece), b"0\r\n\r\n" * self._chunked)
 
     async def prepare(self, request: web.BaseRequest) -> None:
         pass
@@ -51,10 +53,7 @@ class Written(web.StreamResponse):
         transport = self._request.transport
         if transport is None or transport.is_closing():
             raise ConnectionResetError
-        if len(body) < _JOIN_BELOW_BYTES:
-            transport.write(head + body)
-        else:
-            transport.writelines((head, body))
+        self._outbox.write(transport, head, body)
         return self._request.writer.drain()
 
     def _framed(self, piece: bytes) -> bytes:
@@ -69,3 +68,8 @@ class Written(web.StreamResponse):
             framing += "Connection: keep-alive\r\n"
         date = rfc822_formatted_time()
         return f"HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\nDate: {date}\r\n{framing}\r\n".encode()
+
+
+def is_answering(server: web.Server) -> bool:
+    """Whether any request is being answered. aiohttp keeps this anyway, so no request pays for a count of ours."""
+    return any(connection._request_in_progress for connection in server.connections)

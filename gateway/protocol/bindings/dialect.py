@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, Malformed, NotA2A, invalid_request
@@ -17,7 +18,8 @@ EVENT_STREAM = "text/event-stream"
 A2A_DOMAIN = "a2a-protocol.org"
 
 
-class Outgoing(NamedTuple):
+@dataclass(slots=True)
+class Outgoing:
     """A request for an agent, but for its address."""
 
     verb: str

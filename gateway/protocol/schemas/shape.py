@@ -12,6 +12,8 @@ from gateway.protocol.schemas.notes import Json, Kept, Notes
 from gateway.protocol.schemas.values import ANY, Codec, Convert
 from gateway.protocol.text import snake_case
 
+_IGNORED = object()
+
 
 @dataclass(frozen=True)
 class Variation:
@@ -90,27 +92,27 @@ def shape(name: str, fields: Mapping[str, Codec], variation: Variation) -> Codec
 
 
 def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], variation: Variation) -> Convert:
-    plain_type, ignored = table.plain.get, table.ignored
-    rule_for = {key: (name, codec.read) for key, (name, codec) in table.rules.items()}.get
+    # For each key: the type that needs no reading, or the name and reader of its field, or _IGNORED.
+    rules: dict[str, Any] = {key: (name, codec.read) for key, (name, codec) in table.rules.items()}
+    rules |= table.plain | dict.fromkeys(table.ignored, _IGNORED)
+    always, in_requests = tuple(name for name, mark in marked.items() if mark == "!"), tuple(marked)
     before, after = variation.before_read, variation.after_read
-    always = tuple(name for name, mark in marked.items() if mark == "!")
-    in_requests = tuple(marked)
     # In an answer, one of these with a value of the wrong type is dropped and reported.
     spare = {key for key, (name, codec) in table.rules.items() if codec.plain and name not in marked} - {"text", "url"}
 
     def read(wire: Any, notes: Notes) -> Json:
-        if before:
-            wire = before(wire)
         if type(wire) is not dict:
             raise Malformed("must be an object")
         result = {}
         for key, value in wire.items():
-            if plain_type(key) is type(value):
+            rule = rules.get(key)
+            if rule is type(value):
                 result[key] = value
-            elif key not in ignored:
+            elif rule is not _IGNORED:
                 try:
-                    if (rule := rule_for(key)) and value is not None:
-                        result[rule[0]] = rule[1](value, notes)
+                    if type(rule) is tuple and value is not None:
+                        name, read_value = rule
+                        result[name] = read_value(value, notes)
                     else:
                         table.read_rare(key, value, result, notes)
                 except Malformed as error:
@@ -119,19 +121,18 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
                         raise
                     notes.drop(f"{table.name}.{key}")
         for name in in_requests if notes.strict else always:
-            if not result.get(name):
+            if name not in result or not result[name]:
                 raise Malformed("cannot be empty" if name in result else "is required", wire_names[name])
         if after:
             after(result, wire, notes)
         return result
 
-    return read
+    return (lambda wire, notes: read(before(wire), notes)) if before else read
 
 
 def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], variation: Variation) -> Convert | None:
     tag, lacks, before, after = variation.tag, variation.lacks, variation.before_write, variation.after_write
-    defaults = dict(variation.defaults)
-    required = defaults.keys()
+    defaults, required = variation.defaults, tuple(variation.defaults)
     converted = tuple((key, writer) for key in wire_names if (writer := codecs[key].write))
     # A field whose name is another's wire name moves out of the way first.
     order = sorted(wire_names, key=lambda key: key not in wire_names.values())
@@ -145,8 +146,9 @@ def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], var
         for key in lacks:
             if key in value and value.pop(key):
                 notes.drop(f"{name}.{key}")
-        if not required <= value.keys():
-            value.update(defaults | value)
+        for key in required:
+            if key not in value:
+                value[key] = defaults[key]
         for key, convert in converted:
             if key in value:
                 try:

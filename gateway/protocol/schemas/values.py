@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from gateway.protocol.errors import Malformed
 from gateway.protocol.jsontext import dumps
@@ -14,7 +15,8 @@ Convert = Callable[[Any, Notes], Any]
 MAX_ID_LENGTH = 4096
 
 
-class Codec(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Codec:
     """`read` gives the canonical value or raises Malformed. `write` is absent where the wire form is canonical."""
 
     read: Convert

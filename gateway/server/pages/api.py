@@ -111,7 +111,7 @@ async def _grade_target(
     from gateway.validator.live import agent_for, grade_live
     from gateway.validator.report import no_card
 
-    settings, door, directory, _ = gateway.setup
+    settings, door, directory = gateway.setup.settings, gateway.setup.door, gateway.setup.directory
     if door.keys_in_use and caller is ANONYMOUS:
         # A stranger meets a gateway that has no names, no overrides and no internal hosts.
         directory = Directory(settings.model_copy(update={"agents": {}, "internal": ()}), gateway.client)
