@@ -196,3 +196,12 @@ def test_requirements_that_configured_credentials_meet_are_left_out(supplied, le
     card = served(supplied, securitySchemes=schemes, security=[{"key": [], "tls": []}, {"token": [], "query": []}])
     assert [list(requirement) for requirement in card.get("security", [])] == left
     assert [list(requirement["schemes"]) for requirement in card.get("securityRequirements", [])] == left
+
+
+@pytest.mark.parametrize(("modes", "allowed", "refused"), [(["x" * 4000], 1000, 1100), ([], 2000, 51_000)])
+async def test_card_that_filling_in_would_blow_up_is_too_large(make_gateway, agent, modes, allowed, refused):
+    agent.card |= {"defaultInputModes": modes, "skills": [{}] * allowed}
+    assert len((await (await make_gateway()).card(agent)).json["skills"]) == allowed
+    agent.card["skills"] = [{}] * refused
+    reply = await (await make_gateway()).card(agent)
+    assert (reply.status, reply.reason) == (502, "card_too_large")

@@ -109,12 +109,12 @@ def read_requirements(holder: Any) -> list[Requirement]:
     return requirements
 
 
-def unmet(requirements: list[Requirement], schemes: dict[str, Scheme], supplied: Collection[str]) -> list[Requirement]:
-    """What is left for a caller to meet, when the gateway supplies these carriers itself."""
+def unmet(requirements: list[Requirement], carriers: dict[str, str], supplied: Collection[str]) -> list[Requirement]:
+    """What is left for a caller to meet, when the gateway supplies some of the schemes' carriers itself."""
     remaining = []
     for requirement in requirements:
-        if all(name in schemes for name in requirement):
-            rest = {name: scopes for name, scopes in requirement.items() if schemes[name].carrier not in supplied}
+        if all(name in carriers for name in requirement):
+            rest = {name: scopes for name, scopes in requirement.items() if carriers[name] not in supplied}
             if requirement and not rest:
                 return []
             remaining.append(rest)

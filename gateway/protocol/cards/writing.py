@@ -9,8 +9,14 @@ from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
 from gateway.protocol.cards.reading import field, flag, items, text, texts
 from gateway.protocol.cards.security import read_requirements, read_schemes, unmet
 from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import snake_case
+
+# Each skill is filled in with the default modes, so a small card could otherwise grow with its square.
+_MAX_FILLED_BYTES = 4 << 20
+_EMPTY_SKILL_BYTES = 80
 
 
 def _spellings(names: str) -> frozenset[str]:
@@ -36,10 +42,12 @@ class _Writer:
         self._card, self._supplied = card, supplied
         self._for_03, self._for_10 = version != "1.0", version != "0.3"
         self._schemes = read_schemes(card)
+        self._carriers = {name: scheme.carrier for name, scheme in self._schemes.items()}
         self._modes = {way: texts(card, f"default{way.title()}Modes") for way in ("input", "output")}
 
     def card(self, base: str) -> Json:
         card = self._card
+        self._check_growth()
         urls = {"JSONRPC": (base, base), "HTTP+JSON": (base, base + SDK_PREFIX)}
         written: Json = {name: text(card, name) for name in ("name", "description", "version")}
         if self._for_10:
@@ -71,6 +79,15 @@ class _Writer:
         # Other addresses would lead callers past the gateway.
         unknown = self._unknown(card, _CARD_FIELDS)
         return written | self._security(card) | {k: v for k, v in unknown.items() if not MADE_UP_ADDRESS_KEY.search(k)}
+
+    def _check_growth(self) -> None:
+        skills = items(self._card, "skills")
+        filled = len(skills) * _EMPTY_SKILL_BYTES
+        for way, modes in self._modes.items():
+            filled += len(dumps(modes)) * sum(not texts(skill, f"{way}Modes") for skill in skills)
+        if filled > _MAX_FILLED_BYTES:
+            detail = f"Filling in the card's {len(skills)} skills would add over {_MAX_FILLED_BYTES} bytes to it."
+            raise GatewayError(Reason.CARD_TOO_LARGE, detail, "List fewer skills or fewer default modes in the card.")
 
     def _has_extended_card(self) -> bool:
         return bool(
@@ -114,7 +131,7 @@ class _Writer:
         return written | optional | self._security(skill) | self._unknown(skill, _SKILL_FIELDS)
 
     def _security(self, holder: Json) -> Json:
-        requirements = unmet(read_requirements(holder), self._schemes, self._supplied)
+        requirements = unmet(read_requirements(holder), self._carriers, self._supplied)
         wrapped = [{"schemes": {name: _present(list=scopes) for name, scopes in r.items()}} for r in requirements]
         return _present(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
 
