@@ -9,7 +9,7 @@ from benchmarks import meters
 from benchmarks.dialects import DIALECTS
 from benchmarks.meters import added_latency, command_time, cpu, heavy_time, hold_up, import_time, scrape, validation
 from benchmarks.servers import gateway, guarded_gateway, litellm, nginx, unbuffered_nginx
-from benchmarks.work import BURST, FILE, HISTORY_100, HISTORY_1000, SEND, SHORT_STREAM, TEXT
+from benchmarks.work import ASCII_TEXT, BURST, FILE, HISTORY_100, HISTORY_1000, SEND, SHORT_STREAM, STATUS_BURST, TEXT
 
 # Ten times the input may cost this many times as much: half over for caches and noise, where quadratic would be 100.
 LINEAR = 15
@@ -65,10 +65,17 @@ ROWS = [
     ),
     Row("litellm/send", "1 KB send: calls per CPU second, against LiteLLM", 50, *beside_litellm(SEND), at_least=True),
     Row("guarded", "With a caller key, a rate limit and TLS to the agent", 1.6, guarded, plain),
-    Row("text", "100 KB of text", 4, *beside_nginx(cpu, work=TEXT)),
+    Row("text/ascii", "100 KB of ASCII text", 4, *beside_nginx(cpu, work=ASCII_TEXT)),
+    Row("text/unicode", "100 KB of text beyond ASCII", 4, *beside_nginx(cpu, work=TEXT)),
     Row("file", "A 5 MB file", 7, *beside_nginx(cpu, work=FILE)),
     Row("history", "A task with 1,000 history messages, against a tenth", LINEAR, long_history, short_history),
-    Row("stream", "A stream, per event", 10, *beside_nginx(cpu, unbuffered_nginx, work=BURST)),
+    Row("stream/tokens", "A stream of text chunks, per event", 10, *beside_nginx(cpu, unbuffered_nginx, work=BURST)),
+    Row(
+        "stream/statuses",
+        "A stream of status messages, per event",
+        10,
+        *beside_nginx(cpu, unbuffered_nginx, work=STATUS_BURST),
+    ),
     Row("litellm/stream", "A stream: events per CPU second, against LiteLLM", 20, *litellm_stream, at_least=True),
     Row("call-latency", "Latency added to a call", 6, *call_latency),
     Row("event-latency", "Latency added to a stream's first event", 6, *event_latency),

@@ -89,8 +89,22 @@ def stream(name, length):
     return Work(name, "stream", prose(650), results)
 
 
+def status_stream(name, length):
+    """Each event is a message with an id of its own, so none repeats the one before."""
+
+    def results(dialect):
+        first, *_, last = BURST.results(dialect)
+        final = {"final": False} if dialect.version == "0.3" else {}
+        said = [{"message": message(dialect, 2 * n + 1, prose(24, n))} for n in range(length - 2)]
+        updates = [dialect.update("status-update", status=dialect.status("working") | each, **final) for each in said]
+        return [first, *updates, last]
+
+    return Work(name, "stream", prose(650), results)
+
+
 SEND = send("send", prose(650), prose(300))
 TEXT = send("text", prose(100_000), prose(100_000, seed=1))
+ASCII_TEXT = send("ascii", *(prose(100_000, seed).encode("ascii", "replace").decode() for seed in (0, 1)))
 # The file goes both ways. Thirty-two such calls at once would be more than the gateway's default max_buffered_bytes.
 FILE = send("file", random.Random(1).randbytes(5_000_000), random.Random(2).randbytes(5_000_000), connections=8)
 GET = get("get", 2)
@@ -98,10 +112,24 @@ HISTORY_100 = get("history-100", 100)
 HISTORY_1000 = get("history-1000", 1000)
 CANCEL = Work("cancel", "cancel", None, GET.results)
 BURST = stream("burst", 1000)
+STATUS_BURST = status_stream("statuses", 1000)
 SHORT_STREAM = stream("short", 3)
 # agent.conf sends the start of this one and then all but stops.
 OPEN_STREAM = stream("open", 100)
-WORKS = [SEND, TEXT, FILE, GET, HISTORY_100, HISTORY_1000, CANCEL, BURST, SHORT_STREAM, OPEN_STREAM]
+WORKS = [
+    SEND,
+    TEXT,
+    ASCII_TEXT,
+    FILE,
+    GET,
+    HISTORY_100,
+    HISTORY_1000,
+    CANCEL,
+    BURST,
+    STATUS_BURST,
+    SHORT_STREAM,
+    OPEN_STREAM,
+]
 
 
 def card(dialect=JSONRPC_10, url="https://billing.example/a2a", skills=3):

@@ -60,6 +60,12 @@ class Course:
             self._ids = {key: update[key] for key in ("taskId", "contextId") if key in update}
         return (event,)
 
+    def is_repeat(self, event: Json) -> bool:
+        """Whether admitting this event, just after one like it, would leave the course as it is."""
+        if update := event.get("artifactUpdate"):
+            return bool(update.get("append"))
+        return "statusUpdate" in event and event["statusUpdate"]["status"]["state"] == self.state
+
     def _remember(self, artifact: int) -> bool:
         """Whether the artifact is certainly new."""
         if len(self._artifacts) >= _MAX_ARTIFACTS:

@@ -14,7 +14,7 @@ from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, NotA2A, Reason
 from gateway.protocol.jsontext import InvalidJson, dumps, loads, loads_each
 from gateway.protocol.operations import GET, SUBSCRIBE
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import Notes
 from gateway.protocol.sse import EventParser, EventTooLarge
 from gateway.relay import evening, sending
 from gateway.relay.delivery import deliver
@@ -110,13 +110,16 @@ class _Relay:
         limits, unwrap, operation = self._route.agent.limits, self._route.dialect.unwrap, self._exchange.operation
         if self._exchange.lease.held_bytes > HEAVY_BYTES and max(map(len, events), default=0) > HEAVY_BYTES:
             await self._exchange.lease.budget.take_turn()
-        done, batch, repeats = 0, _FIRST_BATCH, self._repeats
+        done, batch, repeats, course = 0, _FIRST_BATCH, self._repeats, self.course
         while (start := repeats.translate(events, done, self._frames)) < len(events):
             batch = _FIRST_BATCH if start > done else batch
             done, batch = min(start + batch, len(events)), min(batch * 2, _LARGEST_BATCH)
+            state = course.state
             await self._translate(unwrap(document, operation) for document in loads_each(events[start:done], limits))
-            if not self.course.may_end:
-                repeats.learn(events[done - 1], self._read_alone, self._write_alone)
+            if course.may_end or course.state != state:
+                repeats.forget()
+            else:
+                repeats.learn(events[done - 1], self._translate_repeat)
         events.clear()  # a slow caller can keep us waiting below
         await self._flush()
 
@@ -135,17 +138,16 @@ class _Relay:
             for admitted in admit(event):
                 self._frames.append(dumps(write("Event", admitted, notes), notes.source_bytes))
 
-    def _read_alone(self, data: bytes) -> Json | None:
-        """An event that needs nothing but its schemas: no field set aside, no file to re-encode."""
-        dialect, notes = self._route.dialect, Notes(None, {})
+    def _translate_repeat(self, data: bytes) -> bytes | None:
+        """The frame of an event like the last one, if it needs nothing but the schemas and changes nothing."""
+        exchange, dialect = self._exchange, self._route.dialect
+        notes = Notes(dialect.schema, {})
         with suppress(*_STREAM_FAULTS):
-            wire = dialect.unwrap(loads(data, self._route.agent.limits), self._exchange.operation)
-            event: Json = dialect.read_result("Event", wire, notes)
-            return None if notes.kept or notes.files else event
+            wire = dialect.unwrap(loads(data, self._route.agent.limits), exchange.operation)
+            event = dialect.read_result("Event", wire, notes)
+            if not notes.files and self.course.is_repeat(event):
+                return dumps(exchange.call.dialect.schema.write("Event", self.course.admit(event)[0], notes), 0)
         return None
-
-    def _write_alone(self, event: Json) -> bytes:
-        return dumps(self._exchange.call.dialect.schema.write("Event", event, Notes(None, {})), 0)
 
     async def _snapshot_if_silent(self, response: Response) -> None:
         await asyncio.sleep(_SNAPSHOT_WAIT_SECONDS)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gateway.relay.repeats import Repeats
 from tests.relay.wire import J1, J3, R1, R3, each
 from tests.sockets import frame
 from tests.support import sse
@@ -93,3 +94,52 @@ async def test_bytes_beside_the_text_of_each_chunk_are_converted(make_gateway, m
     agent.answer = sse(*map(frame, whole(R3, doubled)))
     expected = [with_parts(R1, {"text": text}, {"raw": "AP/+"}) for text in RUN]
     assert (await gateway.stream(agent)).events == whole(R1, expected)
+
+
+# As the agent writes it, and as a caller of another schema gets it.
+TIMES = [
+    *[(f"2027-01-02T03:04:{second:02}+00:00", f"2027-01-02T03:04:{second:02}Z") for second in range(12)],
+    ("2027-01-02T03:04:05.5Z", "2027-01-02T03:04:05.5Z"),
+    ("2027-01-02T05:04:05+02:00", "2027-01-02T03:04:05Z"),
+    ("2027-01-02T03:04:05", None),
+]
+
+
+def statuses(wire, timestamp_of):
+    def said(number, state):
+        times = TIMES[number % len(TIMES)]
+        metadata = {"timestamp": times[0], "note": "100%b"}
+        message = wire.bare_message(TEXTS[number % len(TEXTS)], messageId=f"m{number}", metadata=metadata)
+        timestamp = {"timestamp": timestamp_of(*times)} if timestamp_of(*times) else {}
+        return wire.status(state, final=state == "input-required", **timestamp, message=message)
+
+    return [said(*numbered) for numbered in enumerate(["working"] * 45 + ["input-required"] + ["working"] * 30)]
+
+
+@each("caller")
+@each("theirs")
+async def test_long_run_of_status_messages_is_translated_event_by_event(gateway, make_agent, caller, theirs):
+    agent = await make_agent(theirs.name)
+    agent.answer = theirs.stream(*whole(theirs, statuses(theirs, lambda written, utc: written)))
+    expected = statuses(caller, lambda written, utc: utc and (written if caller == theirs == J3 else utc))
+    assert caller.events(await caller.call(gateway, agent, "stream")) == whole(caller, expected)
+
+
+async def test_stream_that_goes_back_to_repeated_statuses_and_closes_is_still_cut(gateway, agent):
+    working = [J1.status("working", message=J1.bare_message(text)) for text in RUN]
+    agent.answer = J1.stream(J1.task("working"), *working, *[J1.status("input-required")] * 4, *working)
+    assert (await gateway.stream(agent)).message.startswith("stream_interrupted: ")
+
+
+def test_like_events_are_translated_the_ordinary_way_only_once():
+    repeats, frames, asked = Repeats(), [], []
+    events = [b'{"text": "%d", "messageId": "m%d"}' % (number, number) for number in range(5)]
+
+    def swap(data):
+        asked.append(data)
+        return json.dumps(list(json.loads(data).values())[::-1]).encode()
+
+    repeats.learn(events[0], swap)
+    repeats.learn(events[1], swap)
+    assert repeats.translate([*events, b'{"text": "5"}'], 2, frames) == 5
+    assert (frames, len(asked)) == ([b'["m2", "2"]', b'["m3", "3"]', b'["m4", "4"]'], 1)
