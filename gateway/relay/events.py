@@ -14,6 +14,7 @@ class Course:
 
     __slots__ = (
         "_artifacts",
+        "_dropped",
         "_for_03",
         "_history_length",
         "_ids",
@@ -24,8 +25,8 @@ class Course:
         "state",
     )
 
-    def __init__(self, for_03: bool, subscribed: bool, history_length: int | None) -> None:
-        self._for_03, self._history_length = for_03, history_length
+    def __init__(self, for_03: bool, subscribed: bool, history_length: int | None, dropped: dict[str, str]) -> None:
+        self._for_03, self._history_length, self._dropped = for_03, history_length, dropped
         self._artifacts: set[int] = set()
         self._ids: Json = {}
         # A subscriber may hold artifacts from before it joined.
@@ -95,6 +96,8 @@ class Course:
 
     def _as_updates(self, task: Json) -> list[Json]:
         ids, was_over = {"taskId": task["id"], "contextId": task.get("contextId", "")}, self.over
+        if task.get("history"):
+            self._dropped["Task.history"] = "Task.history"
         artifacts = task.get("artifacts", ())
         if was_over:  # an HTTP+JSON 1.0 agent may repeat the task at the end
             artifacts = [item for item in artifacts if hash(item.get("artifactId")) not in self._artifacts]

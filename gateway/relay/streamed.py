@@ -53,7 +53,8 @@ class _Relay:
         self._frames: list[bytes] = []
         self._needs_snapshot = False
         self._repeats = Repeats()
-        self.course = Course(exchange.call.dialect.is_03, exchange.operation is SUBSCRIBE, exchange.history_length)
+        subscribed = exchange.operation is SUBSCRIBE
+        self.course = Course(exchange.call.dialect.is_03, subscribed, exchange.history_length, exchange.dropped)
 
     async def run(self) -> None:
         exchange = self._exchange

@@ -165,3 +165,10 @@ async def test_error_lost_by_a_rest03_stream_is_recovered_from_the_task(gateway,
     agent.answer = in_turn(sse(), web.json_response(found, status=status))
     assert (await J3.call(gateway, agent, "subscribe")).events[-1]["error"]["code"] == code
     assert [seen.path for seen in agent.calls] == ["/a2a/v1/tasks/T:subscribe", "/a2a/v1/tasks/T"]
+
+
+async def test_history_of_a_late_task_is_reported_as_dropped(gateway, agent):
+    agent.answer = J1.stream(J1.task("working"), J1.task("completed", history=[J1.bare_message("hi")]))
+    reply = await J3.call(gateway, agent, "stream")
+    assert J3.events(reply) == [J3.task("working"), J3.status("completed", final=True)]
+    assert reply.headers["A2A-Gateway-Dropped"] == "Task.history"
