@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gateway.discovery.routes import Route
+from gateway.discovery.routes import Reply, Route
 from gateway.discovery.steps import Steps
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT
@@ -18,31 +18,35 @@ from gateway.protocol.errors import KEPT_STATUSES, AgentError, Code, GatewayErro
 from gateway.protocol.jsontext import InvalidJson, loads
 from gateway.protocol.operations import GET
 from gateway.protocol.schemas import Notes
+from gateway.protocol.urls import shown
 
 
 async def probe(route: Route, versions: Sequence[Version], steps: Steps, headers: bytes = USER_AGENT) -> Route:
-    """The route in the first of `versions` that the endpoint speaks, else as it was. See its `speaks_a2a`."""
-    undecided = []
+    """The route in the first of `versions` that the endpoint speaks, else as it was. See its `replies`."""
+    undecided, replies = [], []
     for version in versions:
-        attempt = route.in_version(version)
-        try:
-            speaks = await _ask(attempt, steps, headers)
-        except (EgressError, GatewayError):
-            route.probed, route.speaks_a2a = True, None
-            return route
-        attempt.probed, attempt.speaks_a2a = True, speaks
-        if speaks:
+        attempt, started = route.in_version(version), time.perf_counter()
+        reply = await _ask(attempt, headers)
+        replies.append(reply := reply._replace(said=f"{attempt.dialect.name}: {reply.said}"))
+        steps.add("probe", route.interface.written, reply.said, started)
+        if reply.error:
+            return _concluded(route, None, replies)
+        if _concluded(attempt, reply.speaks_a2a, replies).speaks_a2a:
             return attempt
-        if speaks is None:
+        if reply.speaks_a2a is None:
             undecided.append(version)
     if len(undecided) == 1 and undecided[0] != route.dialect.version:
         route = route.in_version(undecided[0], certain=False)  # the endpoint refused the other one outright
-    route.probed, route.speaks_a2a = True, None if undecided else False
+    return _concluded(route, None if undecided else False, replies)
+
+
+def _concluded(route: Route, speaks_a2a: bool | None, replies: list[Reply]) -> Route:
+    route.probed, route.speaks_a2a, route.replies = True, speaks_a2a, tuple(replies)
     return route
 
 
-async def _ask(route: Route, steps: Steps, headers: bytes) -> bool | None:
-    dialect, limits, started = route.dialect, route.agent.limits, time.perf_counter()
+async def _ask(route: Route, headers: bytes) -> Reply:
+    dialect, limits = route.dialect, route.agent.limits
     params = {"id": str(uuid.uuid4())}
     if route.interface.tenant and not dialect.is_03:
         params["tenant"] = route.interface.tenant
@@ -51,11 +55,9 @@ async def _ask(route: Route, steps: Steps, headers: bytes) -> bool | None:
         try:
             response = await route.send(GET, outgoing, headers, lease, limits.card_timeout_seconds)
         except (EgressError, GatewayError) as error:
-            steps.add("probe", route.interface.written, f"{dialect.name}: {error}", started)
-            raise
-        speaks, said = _judge(route, response)
-    steps.add("probe", route.interface.written, f"{dialect.name}: {said}", started)
-    return speaks
+            error.__traceback__ = None  # the route outlives these frames, and must not hold them
+            return Reply(None, str(error), error=error)
+        return Reply(*_judge(route, response), response.status)
 
 
 def _judge(route: Route, response: Response) -> tuple[bool | None, str]:
@@ -77,5 +79,7 @@ def _judge(route: Route, response: Response) -> tuple[bool | None, str]:
     except (NotA2A, Malformed, InvalidJson):
         if status in KEPT_STATUSES or status >= 500:
             return None, f"{status}, which leaves it open"
+        if 300 <= status < 400 and (location := response.header(b"location")):
+            return False, f"{status} to {shown(location)}, and calls follow no redirect"
         return False, f"{status} {response.media_type}".strip() + ", which is not A2A"
     return True, "a task, as an A2A server answers"

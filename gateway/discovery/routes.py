@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gateway.discovery.agents import Agent
 from gateway.egress.budget import Lease
+from gateway.egress.errors import EgressError
 from gateway.egress.policy import Policy, Zone
 from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
@@ -38,6 +39,17 @@ class Source(NamedTuple):
         return cls(card_url, zone, headers, frozenset(key["name"] for key in keys if key["location"] == "query"))
 
 
+class Reply(NamedTuple):
+    """What came of a probe's request in one dialect."""
+
+    speaks_a2a: bool | None
+    """None if it left that open."""
+    said: str
+    status: int = 0
+    error: EgressError | GatewayError | None = None
+    """Why there was no answer at all."""
+
+
 class Route:
     __slots__ = (
         "_lines",
@@ -51,6 +63,7 @@ class Route:
         "interface",
         "pool",
         "probed",
+        "replies",
         "source",
         "speaks_a2a",
         "trusted",
@@ -71,6 +84,8 @@ class Route:
         self.probed = False
         self.speaks_a2a: bool | None = None
         """What the last probe showed; None if it left that open."""
+        self.replies: tuple[Reply, ...] = ()
+        """What the last probe was told, in each version that it tried."""
         self.bytes_encoding: BytesEncoding | None = agent.settings.rest03_bytes
         self.header_rules: Any = None
         """Kept here for the relay, which works them out on the first call."""

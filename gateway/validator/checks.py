@@ -1,6 +1,7 @@
 """The ways of finding faults. Each yields every place that has its fault; `rules` gives them codes and remedies."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from gateway.protocol.cards.reading import CARD_PATH, LEGACY_CARD_PATH, field, items, text
@@ -8,15 +9,16 @@ from gateway.protocol.cards.security import read_requirements, read_scheme
 from gateway.protocol.errors import Reason
 from gateway.protocol.text import quoted
 from gateway.protocol.versions import major_minor
-from gateway.validator.places import Finding, Path
-from gateway.validator.shapes import absent_fields, is_blank, kind_of
+from gateway.validator.places import MAX_ITEMS, Finding, Path, field_name
+from gateway.validator.shapes import absent_fields, is_blank, kind_of, wrong_types
 from gateway.validator.subject import Entry, Outcome, Served, Subject, without_address
 
 Check = Callable[[Subject], Iterable[Finding]]
 
 SLOW_SECONDS = 2
-STANDARD_BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON"}
-_NO_BINDING = 'is missing: it is the field that says "JSONRPC", "HTTP+JSON" or "GRPC"'
+_REQUIREMENTS = ("securityRequirements", "security")
+STANDARD_BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON", "grpc": "GRPC"}
+_BINDING_IS = ': it is the field that says "JSONRPC", "HTTP+JSON" or "GRPC"'
 
 
 def _lack(value: Any) -> str:
@@ -47,14 +49,18 @@ def blank_in_skills(name: str) -> Check:
 
 def required_fields(subject: Subject) -> Iterator[Finding]:
     """Those of the objects inside a card that have no rule of their own."""
-    for path in absent_fields(subject.card, but=("description", "tags")):
+    for path, value in absent_fields(subject.card, ("description", "tags"), _says_nothing):
         if len(path) > 1 and field(subject.card, str(path[0])):
-            yield Finding(path, _NO_BINDING if path[-1] in ("protocolBinding", "transport") else "is missing")
+            yield Finding(path, _lack(value) + _BINDING_IS * (path[-1] in ("protocolBinding", "transport")))
+
+
+def _says_nothing(value: Any) -> bool:
+    return value is None or (type(value) is str and not value.strip())
 
 
 def duplicate_skill_ids(subject: Subject) -> Iterator[Finding]:
     first: dict[str, int] = {}
-    for index, skill in subject.skills:
+    for index, skill in subject.skills_with("id"):
         if (name := text(skill, "id")) and first.setdefault(name, index) != index:
             yield Finding(("skills", index, "id"), f"is {quoted(name)}, and so is skills[{first[name]}].id")
 
@@ -62,10 +68,11 @@ def duplicate_skill_ids(subject: Subject) -> Iterator[Finding]:
 def undefined_schemes(subject: Subject) -> Iterator[Finding]:
     declared = field(subject.card, "securitySchemes")
     holders: list[tuple[Path, Any]] = [((), subject.card)]
-    holders += [(("skills", index), skill) for index, skill in subject.skills if skill]
+    holders += [(("skills", index), skill) for index, skill in subject.skills_with(*_REQUIREMENTS)]
     for path, holder in holders:
-        key = "securityRequirements" if items(holder, "securityRequirements") else "security"
-        for index, entry in enumerate(items(holder, key)):
+        # A card for both generations has both lists, and each client reads its own.
+        listed = ((key, *each) for key in _REQUIREMENTS for each in enumerate(items(holder, key)) if each[1])
+        for key, index, entry in listed:
             for name in (name for requirement in read_requirements({key: [entry]}) for name in requirement):
                 if declared and type(declared) is not dict:
                     problem = f"is {kind_of(declared)}, not an object, so the required {quoted(name)} is not declared"
@@ -76,11 +83,22 @@ def undefined_schemes(subject: Subject) -> Iterator[Finding]:
 
 def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
     declared = field(subject.card, "securitySchemes")
-    for name, wire in declared.items() if type(declared) is dict else ():
-        if not read_scheme(wire):
+    for name, wire in islice(declared.items(), MAX_ITEMS) if type(declared) is dict else ():
+        path, scheme = ("securitySchemes", name), read_scheme(wire)
+        if not scheme:
             kind = text(wire, "type")
             problem = f"has the type {quoted(kind)}, which is unknown or lacks a field that it needs"
-            yield Finding(("securitySchemes", name), problem if kind else "is no scheme that A2A defines")
+            yield Finding(path, problem if kind else "is no scheme that A2A defines")
+        # The gateway makes do without these, but the SDKs do not.
+        elif scheme.kind == "oauth2" and not scheme.fields["flows"]:
+            yield Finding(path, 'has no "flows", such as "clientCredentials", so clients cannot get a token')
+        elif scheme.kind == "apiKey" and not _says_where(wire):
+            yield Finding(path, 'does not say where the key goes, with "in" (in A2A 1.0, "location")')
+
+
+def _says_where(api_key: Any) -> bool:
+    shapes = (api_key, field(api_key, "apiKeySecurityScheme"), field(field(api_key, "scheme"), "value"))
+    return any(text(shape, name) for shape in shapes for name in ("in", "location"))
 
 
 def _missed(entry: Entry) -> Finding:
@@ -98,7 +116,10 @@ def _missed(entry: Entry) -> Finding:
 def no_endpoint(subject: Subject) -> Iterator[Finding]:
     if subject.miss and subject.miss.reason is Reason.NO_ENDPOINT:
         path: Path = ("supportedInterfaces",) if field(subject.card, "supportedInterfaces") is not None else ("url",)
-        yield Finding(subject.entries[0].url_path if subject.entries else path, without_address(subject.miss))
+        problem = without_address(subject.miss)
+        if mistyped := next(wrong_types({"supportedInterfaces": field(subject.card, "supportedInterfaces")}), None):
+            problem += f" {field_name(mistyped.path)} {mistyped.problem}."
+        yield Finding(subject.entries[0].url_path if subject.entries else path, problem)
 
 
 def nothing_usable(reason: Reason) -> Check:
@@ -129,13 +150,15 @@ def relative_urls(subject: Subject) -> Iterator[Finding]:
 
 def misspelled_bindings(subject: Subject) -> Iterator[Finding]:
     for entry in subject.entries:
-        written, known = entry.declared.binding, entry.declared.known_binding
+        written, known = entry.declared.binding, "grpc" if entry.is_grpc else entry.declared.known_binding
         if known and written != STANDARD_BINDINGS[known]:
             yield Finding(entry.binding_path, f'is {quoted(written)}, which A2A spells "{STANDARD_BINDINGS[known]}"')
 
 
 def _stated_versions(subject: Subject) -> list[tuple[Path, Any]]:
-    listed = items(subject.card, "supportedInterfaces")
+    listed = items(subject.card, "supportedInterfaces")[:MAX_ITEMS]
+    if field(lone := field(subject.card, "supportedInterfaces"), "protocolVersion"):
+        return [(("supportedInterfaces", "protocolVersion"), field(lone, "protocolVersion"))]  # it lacks only its list
     holders: list[tuple[Path, Any]] = [(("supportedInterfaces", index), each) for index, each in enumerate(listed)]
     holders = [(path, holder) for path, holder in holders if type(holder) is dict] or [((), subject.card)]
     return [((*path, "protocolVersion"), field(holder, "protocolVersion")) for path, holder in holders]
@@ -176,7 +199,9 @@ def _redirects(served: Served) -> str:
 one_redirect = _when_served(lambda served: len(served.hops) == 2 and _redirects(served))
 several_redirects = _when_served(lambda served: len(served.hops) > 2 and _redirects(served))
 legacy_path = _when_served(
-    lambda served: served.only_at_legacy_path and f"The card is at {LEGACY_CARD_PATH}, but not at {CARD_PATH}."
+    lambda served: (
+        served.at_current_path and f"The card is at {LEGACY_CARD_PATH}, but {CARD_PATH} {served.at_current_path}."
+    )
 )
 not_served_as_json = _when_served(
     lambda served: (

@@ -19,7 +19,7 @@ def direct_use(subject: Subject) -> Json:
     card, entries = subject.card, subject.entries
     wrong = [finding.path for finding in islice(wrong_types(card), _PLACES_READ)]
     # Clients of 0.3 insist on every required field. Those of 1.0 read proto-JSON, where absent means empty.
-    absent = list(islice((path for path in absent_fields(card) if path[0] != "supportedInterfaces"), _PLACES_READ))
+    absent = [path for path, _ in absent_fields(card) if path[0] != "supportedInterfaces"][:_PLACES_READ]
     old = [entry for entry in entries if not entry.is_in_10_shape] if field(card, "url") is not None else []
     new = [entry for entry in entries if entry.is_in_10_shape]
     return {
@@ -50,7 +50,7 @@ def _names(paths: list[Path]) -> list[str]:
 def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:
     """The field that keeps a client of that version from an interface; empty if none does."""
     declared = entry.declared
-    if declared.binding not in (*STANDARD_BINDINGS.values(), "GRPC"):
+    if declared.binding not in STANDARD_BINDINGS.values():
         return entry.binding_path
     if spoken_as(declared.version) != version or (version == "1.0" and not declared.certain):
         return entry.version_path

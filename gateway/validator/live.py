@@ -1,6 +1,6 @@
 """The live checks: the gateway's own fetch, choice and probe, with no cache and no configured credentials."""
 
-import re
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -12,19 +12,23 @@ from gateway.discovery.probe import probe
 from gateway.discovery.resolution import Resolution, resolve_card
 from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
-from gateway.egress.errors import EgressError
+from gateway.egress.errors import EgressError, Fault
 from gateway.protocol.cards.reading import LEGACY_CARD_PATH, parse_object
+from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_schemes
 from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import GatewayError, Stage
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import printable
 from gateway.validator.report import grade, no_card
+from gateway.validator.shapes import resembles_a_card
 from gateway.validator.subject import Outcome, Probed, Served, Subject
 
 # Many servers send CORS headers only to a request that has an Origin.
 _ORIGIN = "https://validator.example"
 # The grade is about the card, so settings that overrule a card do not count.
 _CARD_ALONE = {"endpoint": None, "dialect": None, "use_card_origin": False}
+
+_DENIED = (401, 403)
 
 Runner = Callable[[Callable[[], Json]], Awaitable[Json]]
 
@@ -87,22 +91,31 @@ async def _fetch(
 
 
 def _best_object(answers: list[Answer], agent: Agent) -> Answer | None:
-    sizes = {}
+    ranks, refused = {}, False
     for index, answer in enumerate(answers):
-        if 200 <= answer.response.status < 300:
+        status, document = answer.response.status, None
+        if 200 <= status < 300:
             with suppress(GatewayError):
-                sizes[index] = len(parse_object(answer.body or b"", "", agent.limits))
-    return answers[max(sizes, key=sizes.__getitem__)] if sizes else None
+                document = parse_object(answer.body or b"", "", agent.limits)
+        if document is None:
+            refused |= status in _DENIED or (200 <= status < 300 and "html" not in answer.response.media_type)
+        else:
+            ranks[index] = (resembles_a_card(document), len(document))
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    # What a server says at every unknown path must not hide a card that is broken or behind a login.
+    return None if best is None or (refused and not ranks[best][0]) else answers[best]
 
 
 def _served(answer: Answer, answers: list[Answer]) -> Served:
-    response = answer.response
+    response, first = answer.response, answers[0].response
+    at_legacy_path = answer is not answers[0] and answer.hops[0].path.endswith(LEGACY_CARD_PATH)
+    instead = f"answers {first.status}" if first.status >= 300 else "holds no valid card: validate that URL to see why"
     return Served(
         answer.hops,
         response.media_type,
         answer.seconds,
         readable_by_browsers=response.header(b"access-control-allow-origin") in ("*", _ORIGIN),
-        only_at_legacy_path=answer is not answers[0] and answer.hops[0].path.endswith(LEGACY_CARD_PATH),
+        at_current_path=instead if at_legacy_path else "",
     )
 
 
@@ -119,33 +132,49 @@ async def _probe_routes(resolution: Resolution) -> list[Probed]:
     """Probe the routes that calls would take: one, or one for each version."""
     probes = []
     for route in [route for route in resolution.routes if route in resolution.by_version.values()]:
-        interface, own, steps = route.interface, route.dialect.version, Steps()
+        interface, own = route.interface, route.dialect.version
         try:
             await route.agent.directory.client.dialer.allowed(route.pool.origin)
         except EgressError as error:
             probes.append(Probed(interface, "not_a2a", str(error)))
         except GatewayError as error:
+            if error.reason.stage is Stage.DOOR:
+                raise
             probes.append(Probed(interface, "blocked", f"may not be called: {error.detail} {error.hint}".strip()))
         else:
             versions = sorted(VERSIONS, key=lambda version: interface.certain and version != own)
-            found = await probe(route, versions, steps)
+            found = await probe(route, versions, resolution.steps)
             resolution.correct(route, found)
-            resolution.steps.extend(steps)
-            probes.append(Probed(interface, *_outcome(route, found, [step["result"] for step in steps])))
+            probes.append(Probed(interface, *_outcome(route, found, resolution)))
     return probes
 
 
-def _outcome(declared: Route, found: Route, results: list[str]) -> tuple[Outcome, str]:
+def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Outcome, str]:
     if found.speaks_a2a:
         if declared.interface.certain and found.dialect is not declared.dialect:
             return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}"
         return "a2a", ""
-    answers = "; ".join(results)
-    if any(re.match(r"\S+ 40[13]\b", result) for result in results):
+    error, answers = found.replies[-1].error, printable("; ".join(reply.said for reply in found.replies), 1200)
+    if isinstance(error, GatewayError) and error.reason.stage is Stage.DOOR:
+        raise error.again()
+    if any(reply.status in _DENIED for reply in found.replies) or _wants_certificate(found, resolution):
         return "needs_credentials", ""
-    if any(result.endswith("leaves it open") for result in results):
+    if error and len(found.replies) == 1:
+        return "not_a2a", printable(str(error), 600)
+    if any(reply.speaks_a2a is None and not reply.error for reply in found.replies):
         return "open", f"gave no clear answer when asked for a task that cannot exist ({answers})"
     return "not_a2a", f"did not answer in A2A when asked for a task that cannot exist ({answers})"
+
+
+def _wants_certificate(route: Route, resolution: Resolution) -> bool:
+    """Mutual TLS has no 401: the server ends the handshake or, with TLS 1.3, hangs up just after it."""
+    error = route.replies[-1].error
+    if not isinstance(error, EgressError) or route.interface.url.scheme != "https":
+        return False
+    hung_up = error.fault is Fault.CLOSED or (error.fault is Fault.CONNECT and error.__cause__ is None)
+    if not hung_up and (error.fault is not Fault.TLS or isinstance(error.__cause__, ssl.SSLCertVerificationError)):
+        return False
+    return any(scheme.carrier == CLIENT_CERTIFICATE for scheme in read_schemes(resolution.document()).values())
 
 
 def _route_taken(resolution: Resolution, probes: list[Probed]) -> Json:

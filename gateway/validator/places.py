@@ -10,6 +10,9 @@ from gateway.protocol.text import printable, snake_case
 
 Path = tuple[str | int, ...]
 
+MAX_ITEMS = 5000
+"""How far into a list warnings and tips are looked for. A card of 1 MiB can hold 350,000 empty skills."""
+
 
 class Finding(NamedTuple):
     path: Path

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from gateway.config.settings import AgentLimits
 from gateway.protocol.cards.interfaces import usable_interfaces
@@ -10,7 +11,7 @@ from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import printable
 from gateway.validator.clients import direct_use
-from gateway.validator.places import Finding, Path, as_written, field_name, json_path, line_finder
+from gateway.validator.places import MAX_ITEMS, Finding, Path, as_written, field_name, json_path, line_finder
 from gateway.validator.rules import RULES, Level, Rule
 from gateway.validator.subject import Subject, without_address
 
@@ -53,12 +54,15 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
             found.insert(0, (RULES[route.reason], [Finding((), problem)], 1))
         route = _missed(route)
     line_of = line_finder(body) if body else None
-    issues = []
+    issues, read_in_part = (
+        [],
+        any(len(each) > MAX_ITEMS for each in subject.card.values() if type(each) in (list, dict)),
+    )
     for rule, findings, count in found:
         path, *others = (as_written(subject.card, finding.path) for finding in findings)
         problem = findings[0].problem
         problem = problem if problem.endswith(".") else f"{field_name(path)} {problem}."
-        issue = _issue(rule, path, problem + _other_places(path, others, count), count)
+        issue = _issue(rule, path, problem + _other_places(path, others, count, read_in_part), count)
         issues.append(issue | {"line": line_of(path)} if line_of else issue)
     name = printable(text(subject.card, "name"), 120) or None
     return _scored(issues) | {"name": name, "route": route, "clients": direct_use(subject)}
@@ -69,10 +73,10 @@ def no_card(miss: GatewayError) -> Json:
     rule, position = RULES[miss.reason], {}
     if miss.reason is Reason.BLOCKED:
         rule = rule._replace(remedy=f"{rule.remedy} {miss.hint}".strip())
-    elif miss.reason is Reason.CARD_INVALID and " is HTML" in miss.detail:
-        rule = rule._replace(remedy=miss.hint)
     elif miss.reason is Reason.CARD_INVALID and (at := re.search(r" at line (\d+), column (\d+)\.", miss.detail)):
         rule, position = rule._replace(remedy=_MEND_JSON), {"line": int(at[1]), "column": int(at[2])}
+    elif miss.reason is Reason.CARD_INVALID and " is HTML" in miss.detail:
+        rule = rule._replace(remedy=miss.hint)
     issue = _issue(rule, (), miss.detail, 1) | position
     return _scored([issue], score=0) | {"name": None, "route": _missed(miss), "clients": None}
 
@@ -82,13 +86,13 @@ def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
     charged: set[Path] = set()
     for rule in RULES.values():
         first, count, taken = [], 0, set()
-        for finding in rule.check(subject) if rule.check else ():
+        findings = rule.check(subject) if rule.check else ()
+        for finding in islice(findings, MAX_ITEMS if rule.level == "error" else None):
             if rule.level == "error" or finding.path not in charged:
                 count += 1
                 if count <= 1 + _MORE_PLACES_NAMED:
                     first.append(finding)
-                if rule.level == "error" or count <= 1000:  # bounds the memory that a huge card takes
-                    taken.add(finding.path)
+                taken.add(finding.path)
         # A fault in a field of a list's item also covers that item's being no object at all.
         charged.update(path for path in taken if path)
         charged.update(path[:-1] for path in taken if len(path) == 3)
@@ -96,12 +100,13 @@ def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
             yield rule, first, count
 
 
-def _other_places(path: Path, others: list[Path], count: int) -> str:
+def _other_places(path: Path, others: list[Path], count: int, read_in_part: bool) -> str:
     if count == 1:
         return ""
     names = [field_name(other) for other in dict.fromkeys(others) if other != path]
     more = ", ..." if count > 1 + len(others) else ""
-    return f" This is the first of {count} places" + (f" (also {', '.join(names)}{more})." if names else ".")
+    number = f"at least {count}" if read_in_part or count >= MAX_ITEMS else count
+    return f" This is the first of {number} places" + (f" (also {', '.join(names)}{more})." if names else ".")
 
 
 def _issue(rule: Rule, path: Path, problem: str, count: int) -> Json:

@@ -1,6 +1,6 @@
 """The types and the required fields that A2A gives a card, and where a card departs from them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import orjson
@@ -8,7 +8,7 @@ import orjson
 from gateway.protocol.cards.reading import field
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import snake_case
-from gateway.validator.places import Finding, Path
+from gateway.validator.places import MAX_ITEMS, Finding, Path
 
 _KINDS = {str: "a string", bool: "a boolean", list: "a list", dict: "an object"}
 _KINDS |= dict.fromkeys((int, float, orjson.Fragment), "a number")
@@ -59,7 +59,12 @@ def is_blank(value: Any) -> bool:
     return not value.strip() if type(value) is str else value in (None, [], {})
 
 
+def resembles_a_card(document: Json) -> bool:
+    return any(key in _CARD.fields for key in document)
+
+
 def wrong_types(card: Json) -> Iterator[Finding]:
+    allowance = iter(range(MAX_ITEMS))  # for the items of all lists together
     for path, holder, shape in _objects(card):
         for key, value in holder.items():
             if key in shape.fields and value is not None:
@@ -68,16 +73,20 @@ def wrong_types(card: Json) -> Iterator[Finding]:
                     yield Finding((*path, name), f"is {kind_of(value)}, but must be {_described(kind)}")
                 elif type(kind) is list:
                     wanted = _outer(kind[0])
-                    for index, item in enumerate(value):
-                        if type(item) is not wanted:
-                            yield Finding((*path, name, index), f"is {kind_of(item)}, but must be {_KINDS[wanted]}")
+                    strays = (index for index, item in enumerate(value) if type(item) is not wanted)
+                    for index, _ in zip(strays, allowance, strict=False):
+                        problem = f"is {kind_of(value[index])}, but must be {_KINDS[wanted]}"
+                        yield Finding((*path, name, index), problem)
 
 
-def absent_fields(card: Json, but: Collection[str] = ()) -> Iterator[Path]:
+def absent_fields(
+    card: Json, but: Collection[str] = (), is_absent: Callable[[Any], bool] = lambda value: value is None
+) -> Iterator[tuple[Path, Any]]:
+    """Each required field that is absent, with what stands there."""
     for path, holder, shape in _objects(card):
         for name in shape.required:
-            if name not in but and field(holder, name) is None:
-                yield (*path, name)
+            if name not in but and is_absent(value := field(holder, name)):
+                yield (*path, name), value
 
 
 def snake_case_fields(card: Json) -> Iterator[Finding]:
@@ -94,7 +103,7 @@ def _objects(holder: Json, shape: Shape = _CARD, path: Path = ()) -> Iterator[tu
         if type(kind) is Shape and type(value) is dict:
             yield from _objects(value, kind, (*path, name))
         elif type(kind) is list and type(kind[0]) is Shape and type(value) is list:
-            for index, item in enumerate(value):
+            for index, item in enumerate(value[:MAX_ITEMS]):
                 if type(item) is dict:
                     yield from _objects(item, kind[0], (*path, name, index))
 

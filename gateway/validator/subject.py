@@ -1,7 +1,7 @@
 """What the rules look at: a card, what the gateway makes of its interfaces, and what the live checks saw."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,8 +10,9 @@ from gateway.protocol.cards.interfaces import Declared, Interface, declared_inte
 from gateway.protocol.cards.reading import items
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
+from gateway.protocol.text import snake_case
 from gateway.protocol.urls import Url
-from gateway.validator.places import Path
+from gateway.validator.places import MAX_ITEMS, Path
 
 _BINDING_FIELDS = {"supportedInterfaces": "protocolBinding", "additionalInterfaces": "transport"}
 
@@ -30,7 +31,8 @@ class Served(NamedTuple):
     media_type: str
     seconds: float
     readable_by_browsers: bool
-    only_at_legacy_path: bool
+    at_current_path: str = ""
+    """What agent-card.json does instead, if the card is only at agent.json."""
 
 
 class Probed(NamedTuple):
@@ -84,7 +86,14 @@ class Subject:
 
     @cached_property
     def skills(self) -> list[tuple[int, Json]]:
-        return [(index, skill) for index, skill in enumerate(items(self.card, "skills")) if type(skill) is dict]
+        listed = items(self.card, "skills")[:MAX_ITEMS]
+        return [(index, skill) for index, skill in enumerate(listed) if type(skill) is dict]
+
+    def skills_with(self, *names: str) -> Iterator[tuple[int, Json]]:
+        """However many there are, since no error may be overlooked."""
+        keys = {*names, *map(snake_case, names)}
+        listed = enumerate(items(self.card, "skills"))
+        return ((index, skill) for index, skill in listed if type(skill) is dict and not keys.isdisjoint(skill))
 
     @cached_property
     def entries(self) -> list[Entry]:

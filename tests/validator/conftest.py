@@ -14,7 +14,7 @@ def authority(tmp_path_factory):
     ca.issue_cert("127.0.0.1").configure_cert(context)
     file = tmp_path_factory.mktemp("ca") / "ca.pem"
     ca.cert_pem.write_to_path(file)
-    return str(file), context
+    return str(file), context, ca
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -47,6 +48,21 @@ async def test_body_that_arrives_in_pieces(gateway):
 
     assert (await gateway.request("POST", API, data=pieces())).json["score"] == 79
     assert gateway.state.budget.used_bytes == 0
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 300_000], ids=["small", "large"])
+async def test_cards_beyond_the_queue_are_refused(gateway, padding):
+    free = threading.Event()
+    busy = asyncio.create_task(gateway.state.in_background(free.wait))
+    posts = [asyncio.create_task(gateway.post(API, {"card": EXAMPLE | {"x": padding}})) for _ in range(40)]
+    try:
+        refused = await next(asyncio.as_completed(posts, timeout=30))
+    finally:
+        free.set()
+    assert (refused.status, refused.reason, refused.headers["Retry-After"]) == (503, "overloaded", "1")
+    assert [reply.status for reply in await asyncio.gather(*posts)].count(200) >= 17
+    await busy
+    assert (await gateway.post(API, {"card": EXAMPLE})).status == 200
 
 
 @pytest.mark.parametrize(

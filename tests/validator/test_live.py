@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import ssl
 
 import pytest
+import trustme
 from aiohttp import web
 from joserfc.jwk import ECKey
 
@@ -49,10 +51,12 @@ async def test_card_url_is_fetched_as_given(validate, flawless):
     assert [seen.path for seen in flawless.fetches] == [LEGACY_PATH]
 
 
-@pytest.mark.parametrize("first", [None, {"error": "not found"}])
-async def test_legacy_path(validate, flawless, first):
+@pytest.mark.parametrize(("first", "words"), [(None, "answers 404"), ({"error": "not found"}, "holds no valid card")])
+async def test_legacy_path(validate, flawless, first, words):
     flawless.pages = {CARD_PATH: first, LEGACY_PATH: flawless.serve}
-    assert codes(await validate(flawless)) == ["legacy_path"]
+    [issue] = (await validate(flawless))["issues"]
+    assert issue["code"] == "legacy_path"
+    assert f"{CARD_PATH} {words}" in issue["problem"]
 
 
 async def test_content_type(validate, flawless):
@@ -119,10 +123,18 @@ async def test_overload_is_not_the_cards_fault(make_validator, flawless):
     assert (reply.status, reply.reason) == (503, "overloaded")
 
 
-async def test_broken_json_has_its_position(validate, flawless):
+@pytest.mark.parametrize("elsewhere", [None, {"error": "not found"}, status(200, text="<p>", content_type="text/html")])
+async def test_broken_json_has_its_position_whatever_other_paths_answer(validate, flawless, elsewhere):
+    flawless.pages[LEGACY_PATH] = elsewhere
     flawless.pages[CARD_PATH] = status(200, text='{\n"a" 1}')
     [issue] = (await validate(flawless))["issues"]
     assert (issue["line"], issue["column"]) == (2, 5)
+
+
+async def test_answer_at_every_path_does_not_hide_a_login(validate, flawless):
+    flawless.pages = {CARD_PATH: status(401), LEGACY_PATH: {"error": "not found"}}
+    [issue] = (await validate(flawless))["issues"]
+    assert f"{CARD_PATH} answered 401" in issue["problem"]
 
 
 async def test_served_card_without_a_name_is_graded_field_by_field(validate, flawless):
@@ -176,6 +188,36 @@ async def test_endpoint_that_cannot_be_reached_is_an_error(validate, flawless, h
     flawless.card["url"] = f"https://{host}:{closed_port()}/"
     [issue] = (await validate(flawless))["issues"]
     assert (issue["code"], issue["path"]) == ("endpoint_not_a2a", "$.url")
+
+
+async def test_endpoint_that_redirects_says_where_to(validate, flawless):
+    flawless.answer = status(307, headers={"Location": "/a2a/?key=s3cret"})
+    [issue] = (await validate(flawless))["issues"]
+    assert "307 to /a2a/?key=..., and calls follow no redirect" in issue["problem"]
+
+
+async def test_overload_during_the_probe_is_not_the_endpoints_fault(make_validator, flawless):
+    gateway = await make_validator(limits={"max_buffered_bytes": 5000})
+    flawless.answer = status(200, text="x" * 50_000)
+    reply = await gateway.get(f"/api/validate?url={flawless.name}")
+    assert (reply.status, reply.reason, len(flawless.calls)) == (503, "overloaded", 1)
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize(
+    ("declared", "trusted", "outcome"),
+    [(True, True, "needs_credentials"), (False, True, "not_a2a"), (True, False, "not_a2a")],
+)
+async def test_client_certificate_is_a_credential_if_the_card_says_so(
+    validate, flawless, make_agent, authority, version, declared, trusted, outcome
+):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    (authority[2] if trusted else trustme.CA()).issue_cert("127.0.0.1").configure_cert(context)
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, version
+    guarded = await make_agent(ssl=context)
+    flawless.card = card(url=f"{guarded.url}/a2a", securitySchemes={"tls": {"type": "mutualTLS"}} if declared else None)
+    report = await validate(flawless)
+    assert (report["probe"][0]["outcome"], report["ok"]) == (outcome, outcome != "not_a2a")
 
 
 async def test_endpoint_outside_the_policy_is_not_called(validate, flawless, make_agent):

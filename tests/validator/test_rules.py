@@ -17,6 +17,7 @@ from tests.validator.cards import EXAMPLE, INTERFACE, SKILL, URL, card, card_10,
 
 BEARER = {"key": {"type": "http", "scheme": "bearer"}}
 GRPC = {"url": "example.com:443", "protocolBinding": "GRPC", "protocolVersion": "1.0"}
+API_KEY = {"location": "header", "name": "Key"}
 FIRST = "$.supportedInterfaces[0]"
 
 
@@ -36,7 +37,24 @@ FAULTS = [
     (card(url=None, endpoint=URL), "endpoint_missing", "$.url", "The card gives no address in"),
     (card(url=""), "endpoint_missing", "$.url", "no address"),
     (card(url=None, supportedInterfaces=INTERFACE), "endpoint_missing", "$.supportedInterfaces", "no address"),
-    (card(url=None, supportedInterfaces=[URL]), "endpoint_missing", f"{FIRST}.url", "no address"),
+    (card(url=None, supportedInterfaces=[URL]), "endpoint_missing", f"{FIRST}.url", "[0] is a string, but must be an"),
+    (card_10() | {"supportedInterfaces": INTERFACE}, "endpoint_missing", "$.supportedInterfaces", "must be a list"),
+    (
+        card(securitySchemes=BEARER, securityRequirements=[{"schemes": {"key": {}}}], security=[{"old": []}]),
+        "security_scheme_undefined",
+        "$.security[0]",
+        '"old"',
+    ),
+    (card(securitySchemes={"k": {"type": "oauth2"}}), "security_scheme_invalid", "$.securitySchemes.k", '"flows"'),
+    (
+        card(securitySchemes={"k": {"type": "apiKey", "name": "Key"}}),
+        "security_scheme_invalid",
+        "$.securitySchemes.k",
+        '"in"',
+    ),
+    (card_10(changed(GRPC, protocolBinding="gRPC")), "binding_misspelled", f"{FIRST}.protocolBinding", '"GRPC"'),
+    (skill(id=" "), "field_missing", "$.skills[0].id", "is empty"),
+    (card(provider={"organization": "Example", "url": ""}), "field_missing", "$.provider.url", "is empty"),
     (card(url="http://example.com/"), "endpoint_not_https", "$.url", "plain http"),
     (card(url="http://0.0.0.0:80/"), "invalid_endpoint", "$.url", "an address to listen on"),
     (card(url="https://YOUR-HOST/"), "invalid_endpoint", "$.url", "a placeholder"),
@@ -102,6 +120,12 @@ def test_one_fault_is_one_issue_at_its_place(document, code, path, words):
         card(supportedInterfaces=[INTERFACE], additionalInterfaces=[{"url": URL, "transport": "HTTP+JSON"}]),
         card(skills=[SKILL, changed(SKILL, id="other")]),
         card(security=[{"key": []}], securitySchemes=BEARER),
+        card(securitySchemes={"k": {"type": "apiKey", "in": "header", "name": "Key"}}),
+        card(securitySchemes={"k": {"apiKeySecurityScheme": API_KEY}}),
+        card(securitySchemes={"k": {"scheme": {"$case": "apiKeySecurityScheme", "value": API_KEY}}}),
+        card(
+            securitySchemes={"k": {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": URL, "scopes": {}}}}}
+        ),
         card(icon_url=URL, anything={"of": ["our", "own"]}),
     ],
 )
@@ -113,7 +137,7 @@ def test_sound_card_has_no_issue(document):
 @pytest.mark.parametrize(("seconds", "expected"), [(2.0, []), (2.1, ["card_slow"])])
 def test_card_is_slow_over_two_seconds(seconds, expected):
     url = Url.parse(URL)
-    served = Served([url], "application/a2a+json", seconds, readable_by_browsers=True, only_at_legacy_path=False)
+    served = Served([url], "application/a2a+json", seconds, readable_by_browsers=True)
     assert codes(grade(Subject(card(), url, served), {})) == expected
 
 
@@ -142,6 +166,32 @@ def test_rule_counts_once_and_says_in_how_many_places():
     assert "first of 3000 places (also skills[1].tags, skills[2].tags, skills[3].tags, ...)" in issue["message"]
 
 
+def test_fault_in_many_places_is_still_charged_once():
+    assert codes(graded(card(skills=[changed(SKILL, id=str(n), tags="") for n in range(1500)]))) == ["field_type_wrong"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"skills": [{}] * 20_000},
+        {"skills": [changed(SKILL, id=str(n), tags=[1] * 10_000) for n in range(2)]},
+        {"supportedInterfaces": [{}] * 20_000},
+        {"securitySchemes": dict.fromkeys(map(str, range(20_000)), 1)},
+        {"security": [{"key": []}] * 20_000},
+    ],
+    ids=lambda changes: next(iter(changes)),
+)
+def test_long_list_is_read_only_so_far(changes):
+    worst = max(graded(card(**changes))["issues"], key=lambda issue: issue["count"])
+    assert worst["count"] <= 10_000
+    assert "first of at least" in worst["problem"]
+
+
+def test_error_at_the_end_of_a_long_list_is_found():
+    report = graded(card(skills=[SKILL, *[{}] * 20_000, changed(SKILL, security=[{"key": []}])]))
+    assert codes(report)[:2] == ["skill_id_duplicate", "security_scheme_undefined"]
+
+
 def test_report_is_small_whatever_the_card_holds():
     long = "x" * 50_000
     skills = [{"id": long}, {"id": long}, *[{"security": [{str(n): []}], "tags": 1} for n in range(2000)]]
@@ -162,7 +212,7 @@ def test_object_that_the_gateway_takes_for_no_card_does_not_pass():
         (b"[]", "card_invalid", "no object"),
         (b"<html>", "card_invalid", "home page"),
         (b'{"a": "\xff"}', "card_invalid", "not valid utf-8"),
-        (b"[" * 5000, "card_too_large", "nested deeper"),
+        (b"[" * 5000 + b"]" * 5000, "card_too_large", "nested deeper"),
         (b" " * (1 << 20) + b"{}", "card_too_large", "1048576 bytes"),
     ],
     ids=lambda value: str(value)[:20],

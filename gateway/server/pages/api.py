@@ -1,8 +1,8 @@
 """/api/validate. The validator itself is imported on first use, since most gateways never grade a card."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,18 +28,33 @@ _USAGE = 'Send GET /api/validate?url=example.com, or POST {"card": {...}}.'
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False}
 
 
+class _Queue:
+    """Lets a few in at once and a few more wait, and refuses the rest."""
+
+    def __init__(self, at_once: int, waiting: int) -> None:
+        self._places, self._room = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + waiting)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        if self._room.locked():
+            hint = "Try again shortly, or grade the card with the command a2a-gateway validate."
+            raise GatewayError(Reason.OVERLOADED, "Too many cards are waiting to be graded.", hint, retry_after=1)
+        async with self._room, self._places:
+            yield
+
+
 class _Turns:
     """Anyone may use the validator, so it must not take the memory of calls, nor keep /metrics from its thread."""
 
     def __init__(self) -> None:
-        self.uploads, self.grading = asyncio.Semaphore(16), asyncio.Lock()
+        self.uploads, self.grading = _Queue(at_once=16, waiting=16), _Queue(at_once=1, waiting=16)
 
 
 _TURNS: WeakKeyDictionary[Gateway, _Turns] = WeakKeyDictionary()
 
 
 async def _in_turn(gateway: Gateway, work: Callable[[], T]) -> T:
-    async with _TURNS.setdefault(gateway, _Turns()).grading:
+    async with _TURNS.setdefault(gateway, _Turns()).grading.turn():
         return await gateway.in_background(work)
 
 
@@ -77,7 +92,7 @@ async def _grade_posted(gateway: Gateway, request: web.BaseRequest, target: str)
     limits = gateway.setup.settings.limits
     max_bytes = 2 * limits.max_card_bytes + 1024  # a card that is sent as a string has its quotes escaped
     # A body that is already here does not wait behind slow ones.
-    async with nullcontext() if request.content.is_eof() else _TURNS.setdefault(gateway, _Turns()).uploads:
+    async with nullcontext() if request.content.is_eof() else _TURNS.setdefault(gateway, _Turns()).uploads.turn():
         with Lease(gateway.budget) as lease:
             body = await read_body(request, lease, max_bytes, limits.caller_timeout_seconds, "max_card_bytes")
             return await _in_turn(gateway, partial(_report_or_target, body, target, limits))

@@ -24,9 +24,9 @@ function element(tagAndClasses, ...children) {
   return node;
 }
 
-// An address holds no space, brace or quote, and starts with a bracket only if it is IPv6.
+// An address holds no space, brace or quote, and starts with a bracket only if it is IPv6. Nor is it a JSON literal.
 function isCard(text) {
-  return /[\s{}"<]|^\[(?![\da-f.]*:[\da-f:.]*\])/i.test(text.trim());
+  return /[\s{}"<]|^(null|true|false|-?\d+(\.\d+)?)$|^\[(?![\da-f.]*:[\da-f:.]*\])/i.test(text.trim());
 }
 
 function showMode() {
