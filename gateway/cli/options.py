@@ -71,7 +71,7 @@ def settings_from(options: dict[str, Any], more_agents: dict[str, str] | None = 
 
 @contextmanager
 def config_errors(exit_code: int = 2) -> Iterator[None]:
-    from gateway.config.loading import ConfigError
+    from gateway.config.errors import ConfigError
 
     try:
         yield

@@ -73,4 +73,4 @@ def _as_text(report: dict[str, Any]) -> str:
         for key, value in report.items()
         if key != "steps" and value
     ]
-    return "\n".join([*lines, *[""] * bool(lines), *verdict])
+    return "\n".join([*lines, "", *verdict] if lines else verdict)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from gateway.config.errors import ConfigError
 from gateway.config.settings import Limits, Settings, agent_key, normal_key
 from gateway.protocol.text import printable
 
@@ -31,10 +32,6 @@ _CAUSES = {
     "float": "it must be a number, with no unit",
     "path": "it must be the path of a file",
 }
-
-
-class ConfigError(Exception):
-    """The settings cannot be used. The text names each place and cause, and never a value."""
 
 
 def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:

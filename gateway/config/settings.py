@@ -161,7 +161,7 @@ class AgentSettings(Section):
         return bool(self.url or self.card_url or self.card_file)
 
 
-class Caller(Section):
+class CallerSettings(Section):
     _never_empty = ("agents",)
 
     key: Secret
@@ -188,7 +188,7 @@ class Settings(Section):
     rate_limit_store: StoreUrl | None = None
     log_calls: bool = False
     log_format: Annotated[Literal["auto", "json", "text"], Word] = "auto"
-    callers: dict[str, Caller] = Field(default_factory=dict)
+    callers: dict[str, CallerSettings] = Field(default_factory=dict)
     agents: dict[PatternValue, AgentSettings] = Field(default_factory=dict)
     limits: Limits = Limits.model_construct()
 
@@ -201,7 +201,7 @@ class Settings(Section):
 
     @field_validator("callers")
     @classmethod
-    def _check_keys(cls, callers: dict[str, Caller]) -> dict[str, Caller]:
+    def _check_keys(cls, callers: dict[str, CallerSettings]) -> dict[str, CallerSettings]:
         no_twins(((caller.key, name) for name, caller in callers.items()), "have the same key")
         return callers
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.settings import normal_key
 from gateway.config.values import FILE_REFERENCE, quoted_key
 

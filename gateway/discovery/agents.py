@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.patterns import Grant, Pattern
 from gateway.config.settings import AgentSettings, Limits, Settings
 from gateway.discovery.entries import Entries, Match

@@ -249,7 +249,8 @@ async def card_places(agent: Agent) -> list[Url]:
     if base.path.endswith(".json"):
         return [base]
     # A URL that was written out may be that of the card itself. A caller cannot have any path fetched that way.
-    return [*map(base.under, CARD_PATHS), *[base] * bool(agent.settings.url and base.path.strip("/"))]
+    itself = [base] if agent.settings.url and base.path.strip("/") else []
+    return [*map(base.under, CARD_PATHS), *itself]
 
 
 def unreachable(url: Url, error: EgressError) -> GatewayError:

@@ -52,6 +52,11 @@ class Resolution:
         return max(same, key=lambda route: route.dialect is other.dialect, default=None)
 
     @property
+    def room_for_served_bytes(self) -> int:
+        """What the cache sets aside for the rewritten card."""
+        return 2 * len(self.card.body) + 2048
+
+    @property
     def provisional(self) -> bool:
         return any(not route.interface.certain or route.speaks_a2a is False for route in self.routes)
 

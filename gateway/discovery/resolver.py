@@ -22,7 +22,6 @@ HEAL_SECONDS = 5
 STALE_SECONDS = 3600
 _REMEMBERED_MISSES = 4096
 _ROUTE_BYTES = 2048
-_MAX_STEPS = 64
 
 
 class Miss(NamedTuple):
@@ -40,7 +39,7 @@ class Resolver:
     def __init__(
         self, directory: Directory, metrics: Metrics, log: Log, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._metrics, self._log, self.clock = metrics, log, clock
+        self._metrics, self._log, self._clock = metrics, log, clock
         self._flights = directory.client.flights
         self._limits = directory.settings.limits
         self._lookups = metrics.cache_lookups
@@ -60,7 +59,7 @@ class Resolver:
                 self._lookups["negative"] += 1
                 raise miss.error.again() from None
         else:
-            now = self.clock()
+            now = self._clock()
             if now < resolution.expires_at:
                 self._lookups["hit"] += 1
                 return resolution
@@ -97,7 +96,6 @@ class Resolver:
 
         async def ask() -> None:
             await probe(route, ["0.3"], resolution.steps, headers)
-            del resolution.steps[_MAX_STEPS:]
             resolution.use(resolution.routes)
 
         if not route.speaks_a2a:
@@ -126,7 +124,6 @@ class Resolver:
                 own = route.dialect.version
                 others = [] if failed.agent.settings.dialect else [version for version in VERSIONS if version != own]
                 resolution.correct(route, await probe(route, [own, *others], resolution.steps, headers))
-                del resolution.steps[_MAX_STEPS:]
             return resolution
         finally:
             self._healed[failed.agent.name] = True
@@ -155,7 +152,7 @@ class Resolver:
             self._metrics.count_fetch(error.reason, time.perf_counter() - started)
             return self._failed(agent, old, Miss(error.again(), steps))
         self._metrics.count_fetch(outcome, seconds)
-        resolution.fetched_at = self.clock()
+        resolution.fetched_at = self._clock()
         resolution.expires_at = resolution.refresh_at = resolution.fetched_at + card.lifetime_seconds
         self._cards.pop(agent.name, None)
         self._misses.pop(agent.name, None)
@@ -166,7 +163,7 @@ class Resolver:
     def _failed(self, agent: Agent, old: Resolution | None, miss: Miss) -> Resolution:
         error = miss.error
         if old and error.transient:
-            old.refresh_at = self.clock() + MISS_SECONDS
+            old.refresh_at = self._clock() + MISS_SECONDS
             kind = (agent.name, "refresh")
             self._log.failure("card kept", kind, agent=agent.name, reason=error.reason.value, message=error.message)
             return old

@@ -20,6 +20,7 @@ class Budget:
         """Await this just before parsing a heavy body. Many in one turn of the loop would stall every other call."""
         await self._turn.acquire()
         loop, started = asyncio.get_running_loop(), time.perf_counter()
+        # The next turn begins after a pause of a quarter of this one's time.
         loop.call_soon(lambda: loop.call_later((time.perf_counter() - started) / 4, self._turn.release))
 
     def exhausted(self) -> GatewayError:

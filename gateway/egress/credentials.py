@@ -110,7 +110,9 @@ class Credentials:
         self.call_lines = header_lines(settings.headers)
         for_cards = {name.lower(): (name, value) for name, value in (settings.headers | settings.card_headers).items()}
         self.card_lines = header_lines(dict(for_cards.values()))
-        self.header_names = frozenset([*map(str.lower, settings.headers), *["authorization"] * bool(settings.oauth2)])
+        self.header_names = frozenset(
+            [*map(str.lower, settings.headers), *(["authorization"] if settings.oauth2 else [])]
+        )
         """The headers that are set on every call, in lower case."""
         self._secrets = [secret.get_secret_value() for secret in settings.headers.values()]
         if login := settings.endpoint and settings.endpoint.userinfo:

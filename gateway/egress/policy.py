@@ -60,7 +60,7 @@ def zone_of(ip: IpAddress) -> Zone:
 
 def internal_flag(host: str, *, https: bool = False) -> str:
     """As it is typed into a shell."""
-    return "--internal " + shlex.quote("https://" * https + bracketed(host))
+    return "--internal " + shlex.quote(("https://" if https else "") + bracketed(host))
 
 
 @dataclass(frozen=True, slots=True)

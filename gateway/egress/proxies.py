@@ -8,7 +8,7 @@ import socket
 from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.patterns import Pattern
 from gateway.config.values import proxy_url
 from gateway.egress.errors import EgressError, Fault

@@ -4,7 +4,7 @@ import ssl
 from functools import cache
 from pathlib import Path
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 
 
 @cache

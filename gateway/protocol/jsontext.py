@@ -140,7 +140,7 @@ def _check_values(data: bytes, limit: int) -> None:
     for start in starts:
         pieces = unescaped[start : start + _WINDOW_BYTES].split(b'"')
         bare = (b"s" * in_string + b"s".join(pieces[in_string::2])).translate(None, b" \t\r\n")
-        in_string ^= ~len(pieces) & 1
+        in_string ^= (len(pieces) - 1) % 2  # an odd number of quotes
         values += sum(map(bare.count, b",[{")) - sum(map((last + bare).count, (b"[]", b"{}")))
         last = bare[-1:] or last
         if values - (last in (b"[", b"{")) > limit:

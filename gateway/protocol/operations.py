@@ -10,7 +10,7 @@ class Operation:
     """The JSON-RPC method in 0.3 and in 1.0."""
     verb: str
     path: str
-    """The HTTP+JSON route of 1.0. That of 0.3 has /v1 in front."""
+    """The HTTP+JSON route of 1.0. That of 0.3 has /v1 in front, but for two in `Rest.routes`."""
     params: str
     result: str
     """Names of objects in `schemas.objects`."""

@@ -1,6 +1,6 @@
 """Where implementations leave the specification, on the wire. Each entry names who forces it.
 
-The workarounds that take further calls, or a stream's memory, are in `gateway.relay.evening` and `.events`.
+The workarounds that take further calls, or a stream's memory, are in `gateway.relay.further_reads` and `.events`.
 """
 
 import base64
@@ -89,6 +89,10 @@ def bytes_encoding(not_found: Any) -> BytesEncoding | None:
 
 def is_python_sdk(user_agent: str) -> bool:
     return user_agent.startswith("python-httpx")
+
+
+def refuses_version(error: AgentError) -> bool:
+    return error.code in WRONG_VERSION_CODES and not error.keeps_status
 
 
 def speaks_01(error: AgentError) -> bool:

@@ -8,6 +8,8 @@ from itertools import takewhile
 
 from gateway.protocol.quirks import FILLER_DATA, FILLER_EVENTS
 
+_BRACE, _LF, _CR = b"{\n\r"
+
 
 class EventTooLarge(Exception):
     def __init__(self, earlier: list[bytes]) -> None:
@@ -34,7 +36,7 @@ class EventParser:
         events, data = [], self._data
         for line in self._whole_lines(chunk):
             if not line:
-                if data and not self._is_filler and (data[0] == 0x7B or bytes(data).strip() not in FILLER_DATA):
+                if data and not self._is_filler and (data[0] == _BRACE or bytes(data).strip() not in FILLER_DATA):
                     events.append(data if type(data) is bytes else bytes(data))
                 data, self._is_filler = None, False
             elif data is None and line[:6] == b"data: ":
@@ -50,9 +52,9 @@ class EventParser:
 
     def _whole_lines(self, chunk: bytes) -> list[bytes]:
         lines = chunk.splitlines()
-        if self._after_cr and chunk[0] == 0x0A:
+        if self._after_cr and chunk[0] == _LF:
             del lines[0]
-        self._after_cr = chunk[-1] == 0x0D
+        self._after_cr = chunk[-1] == _CR
         rest = b"" if chunk[-1] in b"\r\n" else lines.pop()
         if lines and self._line:
             lines[0] = b"".join((self._line, lines[0]))

@@ -10,9 +10,9 @@ from gateway.protocol import quirks
 from gateway.protocol.dialects import JSONRPC_03, REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
 from gateway.protocol.operations import EXTENDED_CARD, LIST, PUSH_GET, SEND, STREAM
-from gateway.relay import evening, headers, sending
+from gateway.relay import further_reads, headers, sending
 from gateway.relay.exchange import Exchange
-from gateway.relay.sending import NotStarted
+from gateway.relay.failures import NotStarted
 
 
 async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
@@ -20,7 +20,7 @@ async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
     agent, version = exchange.agent, exchange.call.dialect.version
     resolution = resolver.cached(agent)
     if resolution is None:
-        exchange.let_go()
+        exchange.drop_parsed_request()
         started = time.perf_counter()
         try:
             resolution = await resolver.fetch(agent)
@@ -34,7 +34,7 @@ async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
     failed = exchange.route
     assert failed
     may_be_02 = exchange.operation is EXTENDED_CARD and failed.dialect is JSONRPC_03 and type(error) is AgentError
-    if may_be_02 and (card := await evening.extended_card_of_02(exchange, failed)):
+    if may_be_02 and (card := await further_reads.extended_card_of_02(exchange, failed)):
         return card
     route = await resolver.heal(failed, version, exchange.sent_headers)
     if not route.leads_like(failed):
@@ -51,8 +51,8 @@ async def _attempt(exchange: Exchange, resolver: Resolver, route: Route) -> Any:
     exchange.route = route
     headers.for_agent(exchange, route)
     if exchange.has_files and route.dialect is REST_03 and not route.bytes_encoding:
-        exchange.let_go()
-        exchange.route = route = await evening.route_for_bytes(exchange, resolver, route)
+        exchange.drop_parsed_request()
+        exchange.route = route = await further_reads.route_for_bytes(exchange, resolver, route)
         headers.for_agent(exchange, route)
     operation = exchange.operation
     if exchange.has_push_config or operation is LIST:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from gateway.protocol.schemas import Json
 from gateway.protocol.states import RUNNING, SETTLED, TERMINAL, UNSPECIFIED
-from gateway.relay.evening import trim_history
 
 _MAX_ARTIFACTS = 1000
 
@@ -87,7 +86,7 @@ class Course:
 
     def _on_task(self, task: Json) -> None:
         self._enter(task["status"]["state"])
-        self._ids = {"taskId": task["id"], "contextId": task.get("contextId", "")}
+        self._ids = _ids_of(task)
         self._knows_all = True
         for artifact in task.get("artifacts", ()):
             self._remember(hash(artifact.get("artifactId")))
@@ -95,7 +94,7 @@ class Course:
             trim_history(task, self._history_length)
 
     def _as_updates(self, task: Json) -> list[Json]:
-        ids, was_over = {"taskId": task["id"], "contextId": task.get("contextId", "")}, self.over
+        ids, was_over = _ids_of(task), self.over
         if task.get("history"):
             self._dropped["Task.history"] = "Task.history"
         artifacts = task.get("artifacts", ())
@@ -110,3 +109,16 @@ class Course:
     def _as_status(self, message: Json) -> Json:
         status = {"state": self.state, "message": message}
         return {"statusUpdate": {**self._ids, "status": status, "final": self.state in SETTLED}}
+
+
+def _ids_of(task: Json) -> Json:
+    return {"taskId": task["id"], "contextId": task.get("contextId", "")}
+
+
+def trim_history(task: Json, length: int) -> None:
+    """The 0.2 Python SDK ignores historyLength, and every 0.3 agent takes 0 for "all"."""
+    if len(task.get("history", ())) > length:
+        if length:
+            task["history"] = task["history"][-length:]
+        else:
+            del task["history"]

@@ -90,5 +90,5 @@ class Exchange:
         request, self.request = self.request or self.decode(), None
         return request
 
-    def let_go(self) -> None:
+    def drop_parsed_request(self) -> None:
         self.request = None

@@ -11,8 +11,9 @@ from gateway.protocol.errors import CallError, GatewayError, Malformed
 from gateway.protocol.operations import EXTENDED_CARD, GET, LIST, PUSH_DELETE, PUSH_GET, SEND
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.states import RUNNING
-from gateway.relay import evening, sending
+from gateway.relay import failures, further_reads, sending
 from gateway.relay.delivery import deliver
+from gateway.relay.events import trim_history
 from gateway.relay.exchange import Exchange
 
 
@@ -29,7 +30,7 @@ async def answer(exchange: Exchange, resolver: Resolver) -> bytes:
     if operation is EXTENDED_CARD:
         return _extended_card(exchange, result)
     if notes.files:
-        await evening.fit_files(exchange, resolver, notes)
+        await further_reads.fit_files(exchange, resolver, notes)
     running = operation is SEND and exchange.waits and _running_task(result)
     reply = _encode(exchange, result, notes)
     if running:
@@ -48,12 +49,12 @@ def _running_task(result: Json) -> str:
 async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, started: float) -> None:
     """Keep the exchange's latest reply up to date until the task has settled."""
     deadline = started + exchange.agent.limits.call_timeout_seconds
-    async with aclosing(evening.polls(exchange, task_id, deadline)) as polls:
+    async with aclosing(further_reads.polls(exchange, task_id, deadline)) as polls:
         async for task, notes in polls:
             running = task["status"]["state"] in RUNNING
             try:
                 if notes.files:
-                    await evening.fit_files(exchange, resolver, notes)
+                    await further_reads.fit_files(exchange, resolver, notes)
                 exchange.latest_reply = _encode(exchange, {"task": task}, notes)
             except CallError:
                 break
@@ -70,12 +71,12 @@ def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
             result.get("tasks", ()) if operation is LIST else [result if operation is GET else result.get("task", {})]
         )
         for task in tasks:
-            evening.trim_history(task, exchange.history_length)
+            trim_history(task, exchange.history_length)
     try:
         wire = call.dialect.schema.write(operation.result, result, notes)
     except Malformed as error:
         assert exchange.route
-        raise sending.malformed_answer(exchange.route, error) from error
+        raise failures.malformed_answer(exchange.route, error) from error
     return call.dialect.encode_result(None if operation is PUSH_DELETE else wire, call.id, notes.source_bytes)
 
 
@@ -85,7 +86,7 @@ async def _push_config(exchange: Exchange, wire: object) -> tuple[Json, Notes]:
         config, notes = sending.read(exchange, exchange.route, PUSH_GET.result, wire)
         if not exchange.config_id or config.get("id") in (exchange.config_id, "", None):
             return config, notes
-    return await evening.pick_push_config(exchange)
+    return await further_reads.pick_push_config(exchange)
 
 
 def _extended_card(exchange: Exchange, card: Json) -> bytes:
@@ -94,7 +95,8 @@ def _extended_card(exchange: Exchange, card: Json) -> bytes:
     try:
         require_card(card, "it")
     except GatewayError as error:
-        raise sending.invalid_response(route, f"gave no extended card: {error.detail.rstrip('.')}") from error
+        raise failures.invalid_response(route, f"gave no extended card: {error.detail.rstrip('.')}") from error
+    # An unsigned one is accepted: it comes from the signed card's endpoint, and its addresses are never used.
     if "signatures" in card:
         card = verified(route.agent, card, route.interface.written)
     rewritten = rewrite_card(card, exchange.agent_url, route.supplied, call.dialect.version)

@@ -11,12 +11,12 @@ from gateway.egress.budget import HEAVY_BYTES
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.response import Response
 from gateway.protocol.dialects import REST_03
-from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, NotA2A, Reason
+from gateway.protocol.errors import CallError, Code, Reason
 from gateway.protocol.jsontext import InvalidJson, dumps, loads, loads_each
 from gateway.protocol.operations import GET, SUBSCRIBE
 from gateway.protocol.schemas import Notes
 from gateway.protocol.sse import EventParser, EventTooLarge
-from gateway.relay import evening, sending
+from gateway.relay import failures, further_reads, sending
 from gateway.relay.delivery import deliver
 from gateway.relay.events import Course
 from gateway.relay.exchange import Exchange
@@ -28,7 +28,6 @@ Emit = Callable[[bytes, int], Awaitable[None]]
 _LAST_WORDS_SECONDS = 2
 _SNAPSHOT_WAIT_SECONDS = 0.25
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
-_STREAM_FAULTS = (CallError, EgressError, EventTooLarge, InvalidJson, Malformed, NotA2A)
 
 
 async def stream(exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
@@ -40,7 +39,7 @@ async def stream(exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
         route = exchange.route
         vague = error.code == Code.INTERNAL_ERROR or getattr(error, "reason", None) is Reason.STREAM_INTERRUPTED
         if vague and route and route.dialect is REST_03 and exchange.task_id and not relay.course.started:
-            raise await evening.lost_stream_error(exchange) or error from None
+            raise await further_reads.lost_stream_error(exchange) or error from None
         raise
 
 
@@ -72,18 +71,17 @@ class _Relay:
                 await self._translate([answer])  # an agent that does not stream gives its one answer as JSON
                 answer = None
                 await self._flush()
-        except _STREAM_FAULTS as fault:
-            error = self._as_call_error(fault)
+        except failures.STREAM_FAULTS as fault:
             await self._flush()  # the events before a bad one still reach the caller
-            if error:
-                raise error from None
+            if not (self.course.over and type(fault) is EgressError):
+                raise failures.broken_stream(route, fault, self.course.started) from None
         finally:
             if type(answer) is Response:
                 answer.close()
         if not self.course.started:
-            raise self._interrupted("ended its stream with no event")
+            raise failures.interrupted(route, "ended its stream with no event", started=False)
         if not self.course.may_end:
-            raise self._interrupted("closed its stream while the task was still working")
+            raise failures.interrupted(route, "closed its stream while the task was still working", started=True)
 
     async def _pump(self, response: Response) -> None:
         limits, lease, course = self._route.agent.limits, self._exchange.lease, self.course
@@ -135,7 +133,7 @@ class _Relay:
                 if "task" not in event:
                     await self._add_snapshot()
             if notes.files:
-                await evening.fit_files(exchange, self._resolver, notes)
+                await further_reads.fit_files(exchange, self._resolver, notes)
             for admitted in admit(event):
                 self._frames.append(dumps(write("Event", admitted, notes), notes.source_bytes))
 
@@ -143,7 +141,7 @@ class _Relay:
         """The frame of an event like the last one, if it needs nothing but the schemas and changes nothing."""
         exchange, dialect = self._exchange, self._route.dialect
         notes = Notes(dialect.schema, {})
-        with suppress(*_STREAM_FAULTS):
+        with suppress(*failures.STREAM_FAULTS):
             wire = dialect.unwrap(loads(data, self._route.agent.limits), exchange.operation)
             event = dialect.read_result("Event", wire, notes)
             if not notes.files and self.course.is_repeat(event):
@@ -170,31 +168,3 @@ class _Relay:
             frames.clear()
             await self._emit(data, count)
             self._exchange.answered = self.course.may_end
-
-    def _as_call_error(self, fault: Exception) -> CallError | None:
-        route = self._route
-        limits = route.agent.limits
-        match fault:
-            case AgentError():
-                return sending.scrubbed(route, fault)
-            case CallError():
-                return fault
-            case Malformed():
-                return sending.malformed_answer(route, fault)
-            case EventTooLarge():
-                hint = "Have the agent send smaller chunks, or raise limits.max_body_bytes."
-                return sending.invalid_response(route, f"sent an event of over {limits.max_body_bytes} bytes", hint)
-            case EgressError() if self.course.over:
-                return None
-            case EgressError(fault=Fault.TIMEOUT):
-                advice = " If it may be silent for longer, raise limits.stream_idle_seconds."
-                return self._interrupted(f"was silent for {limits.stream_idle_seconds:g} s", advice)
-            case EgressError():
-                return self._interrupted(f"{fault} in the middle of its stream")
-        return sending.invalid_response(route, f"sent an event {'with' if type(fault) is NotA2A else 'that'} {fault}")
-
-    def _interrupted(self, happened: str, advice: str = "") -> GatewayError:
-        url = self._route.interface.written
-        hint = "The task may still be running: get it, or subscribe to it." if self.course.started else ""
-        hint = (hint or "Look at the agent's logs, and check that it can stream.") + advice
-        return GatewayError(Reason.STREAM_INTERRUPTED, f"The endpoint {url} {happened}.", hint, url=url)

@@ -21,7 +21,7 @@ from gateway.server.door import ANONYMOUS, Caller
 from gateway.server.replies import error_reply, reply_headers
 from gateway.server.state import Gateway, Setup
 from gateway.server.streams import EventWriter
-from gateway.server.wire import Written
+from gateway.server.wire import DirectReply
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
 
@@ -29,11 +29,11 @@ _READ_WHEN_REFUSED_BYTES = 1 << 16
 class CallHandler:
     """Handles one request."""
 
-    __slots__ = ("_exchange", "_gateway", "_request", "_unread", "_whole", "_writer")
+    __slots__ = ("_body_unread", "_exchange", "_gateway", "_plain_reply", "_request", "_writer")
 
     def __init__(self, gateway: Gateway, request: web.BaseRequest, path: str, query: str) -> None:
-        self._gateway, self._request, self._unread = gateway, request, True
-        self._whole: Written | None = None
+        self._gateway, self._request, self._body_unread = gateway, request, True
+        self._plain_reply: DirectReply | None = None
         self._writer: EventWriter | None = None
         call = Call(request.method, path, query, request.headers.get("A2A-Version", ""))
         self._exchange = Exchange(call, request.raw_headers, Lease(gateway.budget))
@@ -44,7 +44,9 @@ class CallHandler:
             return await self._serve(gateway.setup, segment)
         except (Exception, asyncio.CancelledError) as raised:
             # Once a plain reply has begun, there is nothing left to do but hang up.
-            error = outcomes.as_call_error(gateway, exchange, raised if self._whole is None else ConnectionError())
+            error = outcomes.as_call_error(
+                gateway, exchange, raised if self._plain_reply is None else ConnectionError()
+            )
             gone = isinstance(error, GatewayError) and error.reason is Reason.CALLER_DISCONNECTED
             if not (gone and exchange.answered):  # SDKs hang up at a stream's last event
                 outcome = outcomes.report_failure(gateway, exchange, error)
@@ -68,7 +70,7 @@ class CallHandler:
             exchange.caller_name = caller.name
             await gateway.admit(caller, agent)
         task, dialect = asyncio.current_task(gateway.loop), exchange.call.dialect
-        gateway.enter(task, agent)
+        gateway.calls.take(task, agent)
         try:
             await self._read(agent.limits, agent.limits.max_body_bytes)
             if dialect is REST_03:
@@ -86,15 +88,15 @@ class CallHandler:
             except asyncio.CancelledError:
                 if not (gateway.out_of_time and (body := exchange.latest_reply)):
                     raise
-            self._whole = response = Written(request, gateway.client.outbox, gateway.draining)
+            self._plain_reply = response = DirectReply(request, gateway.client.outbox, gateway.draining)
             sent = response.whole(dialect.content_type, reply_headers(exchange), body)
             await (sent if len(body) <= LARGE_BYTES else self._within_deadline(sent, len(body)))
             return response
         finally:
-            gateway.leave(task, agent)
+            gateway.calls.give_back(task, agent)
 
     async def _read(self, limits: Limits, max_bytes: int) -> None:
-        exchange, self._unread = self._exchange, False
+        exchange, self._body_unread = self._exchange, False
         exchange.call.body = await read_body(self._request, exchange.lease, max_bytes, limits.caller_timeout_seconds)
         if len(exchange.call.body) > HEAVY_BYTES:
             await self._gateway.budget.take_turn()
@@ -125,11 +127,11 @@ class CallHandler:
 
     async def _fail(self, error: CallError) -> web.StreamResponse:
         exchange, call = self._exchange, self._exchange.call
-        exchange.let_go()
+        exchange.drop_parsed_request()
         if self._writer and (response := self._writer.response) is not None:
             response.end(call.dialect.encode_error_event(error, call.id))
             return response
-        if self._unread:
+        if self._body_unread:
             # A request that was refused unread is still owed its own id, and its own dialect.
             limits = self._gateway.setup.settings.limits
             with suppress(GatewayError):

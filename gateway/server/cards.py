@@ -15,8 +15,6 @@ from gateway.server.replies import error_reply
 from gateway.server.state import Gateway
 from gateway.telemetry.metrics import NONE, OTHER
 
-_ADDED_BYTES = 2048
-
 
 async def serve_card(gateway: Gateway, request: web.BaseRequest, segment: str) -> web.Response:
     setup, started = gateway.setup, time.perf_counter()
@@ -53,7 +51,7 @@ def _rewritten(resolution: Resolution, url: str) -> tuple[bytes, str]:
     card = rewrite_card(resolution.document(), url, route.supplied if route.trusted else ())
     body = bytes(memoryview(dumps(card)))  # without orjson's spare room, since it is kept
     etag = f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
-    if len(body) <= 2 * len(resolution.card.body) + _ADDED_BYTES:  # the room that the cache has set aside for it
+    if len(body) <= resolution.room_for_served_bytes:
         resolution.served = url, body, etag
     return body, etag
 

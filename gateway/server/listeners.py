@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.values import Listener
 from gateway.server.routes import Router
 from gateway.server.state import Gateway
@@ -139,7 +139,7 @@ class Listeners:
             if not gateway.calls and not self.main.is_busy:
                 break
         gateway.out_of_time = True
-        if remaining := [task for task in gateway.calls if task]:
+        if remaining := [task for task in gateway.calls.tasks if task]:
             for task in remaining:
                 task.cancel()
             await asyncio.wait(remaining, timeout=_LAST_WORDS_SECONDS)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from gateway.protocol.errors import CallError, GatewayError, Reason, Stage
 from gateway.relay.exchange import Exchange
+from gateway.relay.failures import SEE_THE_TASK
 from gateway.server.state import Gateway
 from gateway.telemetry.metrics import NONE, REQUEST_LABELS
 
 OK = "ok"
 _MISSES = frozenset(reason.value for reason in Reason if reason.stage is Stage.MISS)
-_SEE_THE_TASK = "The task may still be running: get it, or subscribe to it."
 
 
 def as_call_error(gateway: Gateway, exchange: Exchange, raised: BaseException) -> CallError:
@@ -23,7 +23,7 @@ def as_call_error(gateway: Gateway, exchange: Exchange, raised: BaseException) -
     if isinstance(raised, asyncio.CancelledError) and gateway.out_of_time:
         operation = exchange.call.operation
         reason = Reason.STREAM_INTERRUPTED if operation and operation.streams else Reason.AGENT_TIMEOUT
-        return GatewayError(reason, "The gateway is shutting down, and has ended this call.", _SEE_THE_TASK)
+        return GatewayError(reason, "The gateway is shutting down, and has ended this call.", SEE_THE_TASK)
     if isinstance(raised, asyncio.CancelledError | ConnectionError):
         detail = f"The caller hung up, or stopped reading, after {time.perf_counter() - exchange.started:.1f} s."
         hint = (

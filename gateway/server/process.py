@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
 from gateway import __version__
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.server.listeners import Listeners
 from gateway.server.state import Gateway

@@ -59,4 +59,4 @@ def dropped_names(names: Iterable[str]) -> str:
     """They come from callers and agents, so each is bounded and percent-encoded."""
     listed = list(names)
     shown = [quote(name[:80], safe=":", errors="replace") for name in listed[:_MAX_DROPPED_NAMES]]
-    return ", ".join(shown + ["..."] * (len(listed) > len(shown)))
+    return ", ".join(shown) + (", ..." if len(listed) > len(shown) else "")

@@ -37,7 +37,7 @@ class Router:
         gateway, verb = self._gateway, request.method
         path, _, query = _target(request).partition("?")
         under_agents = path.removeprefix(_AGENTS)
-        if under_agents in (path, ""):
+        if under_agents == path or not under_agents:  # not an agent's URL
             return self._guarded(self._page(_PAGES, request, path))
         segment, slash, rest = under_agents.partition("/")
         reads = verb in ("GET", "HEAD")

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.discovery.agents import Agent, Directory
 from gateway.discovery.resolver import Resolver
@@ -19,6 +19,7 @@ from gateway.egress.dns import Lookup
 from gateway.protocol.errors import GatewayError, Reason, Stage
 from gateway.server.door import Caller, Door
 from gateway.server.ratelimit import RateLimiter
+from gateway.server.slots import CallSlots
 from gateway.telemetry.logs import Log, describe_bug
 from gateway.telemetry.metrics import Metrics
 from gateway.telemetry.traces import tracer_from_environment
@@ -53,8 +54,7 @@ class Gateway:
         self.client = Client(self.budget, lookup)
         self.limiter = RateLimiter(self.metrics, self.log)
         self.last_misses: LRUCache[str, LastMiss] = LRUCache(_REMEMBERED_LAST_MISSES)
-        self.calls: set[asyncio.Task[Any] | None] = set()
-        self._calls_by_agent: dict[str, int] = {}
+        self.calls = CallSlots()
         self._worker = ThreadPoolExecutor(1, "background")
         self.open_streams = 0
         self.draining = False
@@ -87,21 +87,6 @@ class Gateway:
         caller.require(agent.address)
         if caller.rate:
             await self.limiter.spend(caller.rate, "caller", caller.name, f"callers.{caller.name}.rate_limit")
-
-    def enter(self, task: asyncio.Task[Any] | None, agent: Agent) -> None:
-        """Take a place for a call, which `leave` gives back."""
-        count, limits = self._calls_by_agent.get(agent.name, 0), agent.limits
-        if len(self.calls) >= limits.max_calls:
-            raise _overloaded(f"The gateway has its limit of {limits.max_calls} calls", "max_calls")
-        if count >= limits.max_calls_per_agent:
-            raise _overloaded(f"{agent.name} has its limit of {count} calls", "max_calls_per_agent")
-        self.calls.add(task)
-        self._calls_by_agent[agent.name] = count + 1
-
-    def leave(self, task: asyncio.Task[Any] | None, agent: Agent) -> None:
-        self.calls.remove(task)
-        if count := self._calls_by_agent.pop(agent.name) - 1:
-            self._calls_by_agent[agent.name] = count
 
     def report(self, error: GatewayError, agent: str, **fields: str) -> None:
         """Put a failure into the log and, if it is a miss, into the metric and the agent's record."""
@@ -138,8 +123,3 @@ def require_guarded(settings: Settings) -> None:
             f"listening on {settings.listen} lets other machines call: set callers (keys) in the config, "
             "or allow_anonymous (--allow-anonymous, A2A_GATEWAY_ALLOW_ANONYMOUS=true)"
         )
-
-
-def _overloaded(detail: str, setting: str) -> GatewayError:
-    hint = f"Try again shortly, add replicas, or raise limits.{setting}."
-    return GatewayError(Reason.OVERLOADED, f"{detail} in progress.", hint, retry_after=1)

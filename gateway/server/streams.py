@@ -9,7 +9,7 @@ from gateway.egress.alarm import Alarm
 from gateway.relay.exchange import Exchange
 from gateway.server.replies import DROPPED_HEADER, dropped_names, reply_headers
 from gateway.server.state import Gateway
-from gateway.server.wire import Written
+from gateway.server.wire import DirectReply
 
 _CONTENT_TYPE = "text/event-stream; charset=utf-8"
 _UNBUFFERED = (("Cache-Control", "no-cache, no-store, no-transform"), ("X-Accel-Buffering", "no"))
@@ -23,7 +23,7 @@ class EventWriter:
 
     def __init__(self, gateway: Gateway, request: web.BaseRequest, exchange: Exchange) -> None:
         self._gateway, self._request, self._exchange = gateway, request, exchange
-        self.response: Written | None = None
+        self.response: DirectReply | None = None
         self._reported = 0
         self._pinging: asyncio.Task[None] | None = None
         self._alarm = Alarm(self._on_silence)
@@ -34,7 +34,7 @@ class EventWriter:
         self._alarm.clear()
         exchange = self._exchange
         if self.response is None:
-            self.response = Written(self._request, self._gateway.client.outbox, self._gateway.draining)
+            self.response = DirectReply(self._request, self._gateway.client.outbox, self._gateway.draining)
             self._reported = len(exchange.dropped)
             await self.response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *reply_headers(exchange)), frames)
         elif len(exchange.dropped) > self._reported:

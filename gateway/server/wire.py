@@ -15,7 +15,7 @@ Headers = Iterable[tuple[str, str]]
 """Ours, or ones that an HTTP parser has passed: none holds a line break."""
 
 
-class Written(web.StreamResponse):
+class DirectReply(web.StreamResponse):
     """A reply with status 200 that its handler sends itself, by `whole` or by `begin`, `more` and `end`."""
 
     __slots__ = ("_chunked", "_outbox", "_request")
@@ -40,7 +40,8 @@ class Written(web.StreamResponse):
     def end(self, last_piece: bytes = b"") -> None:
         """It does not wait for the caller, who may have stopped reading."""
         if (transport := self._request.transport) and not transport.is_closing():
-            self._outbox.write(transport, last_piece and self._framed(last_piece), b"0\r\n\r\n" * self._chunked)
+            last_chunk = b"0\r\n\r\n" if self._chunked else b""
+            self._outbox.write(transport, last_piece and self._framed(last_piece), last_chunk)
 
     async def prepare(self, request: web.BaseRequest) -> None:
         pass

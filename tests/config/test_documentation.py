@@ -9,14 +9,14 @@ from click.testing import CliRunner
 
 from gateway.cli import main
 from gateway.config.loading import load_settings
-from gateway.config.settings import AgentLimits, AgentSettings, Caller, Limits, OAuth2, Section, Settings, Tls
+from gateway.config.settings import AgentLimits, AgentSettings, CallerSettings, Limits, OAuth2, Section, Settings, Tls
 from gateway.config.values import Rate
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "configuration.md").read_text()
 SECTIONS = {
     "Settings": Settings,
-    "Callers": Caller,
+    "Callers": CallerSettings,
     "Agents": AgentSettings,
     "OAuth 2": OAuth2,
     "TLS": Tls,

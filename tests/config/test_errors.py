@@ -2,7 +2,8 @@
 
 import pytest
 
-from gateway.config.loading import ConfigError, load_settings
+from gateway.config.errors import ConfigError
+from gateway.config.loading import load_settings
 
 QUOTES = 'a value that starts with *, & or ! needs quotes, as in "*.svc"'
 OAUTH2 = "oauth2: {token_url: 'https://a.example', client_id: a, client_secret: s3cret}"

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from gateway.cli.options import settings_from
-from gateway.config.loading import ConfigError, load_settings
+from gateway.config.errors import ConfigError
+from gateway.config.loading import load_settings
 from gateway.config.patterns import Grant, Pattern
 from gateway.config.values import Listener, Rate
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from gateway.cli.targets import open_directory
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.urls import Url

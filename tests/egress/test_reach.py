@@ -7,7 +7,7 @@ import json
 import aiohappyeyeballs
 import pytest
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.egress import dns
 from gateway.egress.proxies import Proxies
 from gateway.protocol.urls import Url

@@ -5,7 +5,7 @@ import base64
 
 import pytest
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from tests.relay.wire import J1, J3, R1, each
 from tests.sockets import http_answer
 from tests.support import CARD_PATH, card_for

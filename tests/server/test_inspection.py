@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from tests.support import card_for
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gateway.config.loading import ConfigError
+from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.server.process import reload
 from tests.relay.wire import J1, J3, R1, each

@@ -20,7 +20,7 @@ A2A_DOMAIN = "a2a-protocol.org"
 
 @dataclass(slots=True)
 class Outgoing:
-    """A request for an agent, but for its address."""
+    """A request for an agent, without the interface's URL."""
 
     verb: str
     path: str

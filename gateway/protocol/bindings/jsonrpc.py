@@ -17,7 +17,7 @@ class JsonRpc(Dialect):
             "jsonrpc": "2.0",
             # The Python SDKs refuse a request whose id is anything else.
             "id": call_id if type(call_id) is str or type(call_id) is int else 1,
-            "method": operation.methods[not self.is_03],
+            "method": operation.methods[0 if self.is_03 else 1],
             "params": self.schema.write(operation.params, params, notes),
         }
         if operation is EXTENDED_CARD and self.is_03 and not request["params"]:

@@ -10,6 +10,7 @@ from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, 
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, SUBSCRIBE, Operation
 from gateway.protocol.schemas import Json, Notes, Schema
+from gateway.protocol.schemas.notes import UNKNOWN_FIELD
 
 _RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -56,7 +57,7 @@ class Rest(Dialect):
         query = {}
         for key, value in wire.items():
             if type(value) in (dict, list):
-                notes.dropped[f"{operation.params}.{key}"] = "unknown"
+                notes.dropped[f"{operation.params}.{key}"] = UNKNOWN_FIELD
             elif key not in path_keys and value is not None:
                 query[key] = value if type(value) is str else dumps(value)
         return Outgoing(verb, path, urlencode(query, quote_via=quote, errors="surrogatepass"), b"")

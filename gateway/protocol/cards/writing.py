@@ -101,7 +101,7 @@ class _Writer:
         unknown = self._unknown(declared, _CAPABILITY_FIELDS)
         if type(declared) is list:
             declared = dict.fromkeys(texts(self._card, "capabilities"), True)
-        names = ["streaming", "pushNotifications", *["stateTransitionHistory"] * self._for_03]
+        names = ["streaming", "pushNotifications", *(["stateTransitionHistory"] if self._for_03 else [])]
         written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
         extensions = [entry for entry in map(_extension, items(declared, "extensions")) if "uri" in entry]
         extended = self._for_10 and self._has_extended_card()

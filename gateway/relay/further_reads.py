@@ -19,7 +19,7 @@ from gateway.protocol.operations import EXTENDED_CARD, GET, PUSH_LIST
 from gateway.protocol.schemas import Json, Notes
 from gateway.protocol.states import TERMINAL
 from gateway.protocol.text import quoted
-from gateway.relay import sending
+from gateway.relay import failures, sending
 from gateway.relay.exchange import Exchange
 
 _FIRST_POLL_SECONDS = 0.02
@@ -41,15 +41,6 @@ async def polls(exchange: Exchange, task_id: str, deadline: float) -> AsyncGener
             return
 
 
-def trim_history(task: Json, length: int) -> None:
-    """The 0.2 Python SDK ignores historyLength, and every 0.3 agent takes 0 for "all"."""
-    if len(task.get("history", ())) > length:
-        if length:
-            task["history"] = task["history"][-length:]
-        else:
-            del task["history"]
-
-
 async def pick_push_config(exchange: Exchange) -> tuple[Json, Notes]:
     """Find a config in the list. The Python SDKs before 1.0 answer a get with the first, whatever its id."""
     token: Json = {}
@@ -63,7 +54,9 @@ async def pick_push_config(exchange: Exchange) -> tuple[Json, Notes]:
             raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")
         token = {"pageToken": page["nextPageToken"]}
     assert exchange.route
-    raise sending.invalid_response(exchange.route, f"lists over {_MAX_CONFIG_PAGES} pages of push notification configs")
+    raise failures.invalid_response(
+        exchange.route, f"lists over {_MAX_CONFIG_PAGES} pages of push notification configs"
+    )
 
 
 async def extended_card_of_02(exchange: Exchange, route: Route) -> Any:
@@ -75,7 +68,7 @@ async def extended_card_of_02(exchange: Exchange, route: Route) -> Any:
     outgoing = Outgoing("GET", "/" + quirks.EXTENDED_CARD_PATH_02, exchange.sent_query, b"")
     try:
         return await sending.send(exchange, plain, EXTENDED_CARD, outgoing, route.agent.limits.card_timeout_seconds)
-    except sending.NotStarted:
+    except failures.NotStarted:
         return None
     except CallError as error:
         if error.keeps_status:  # such as a 401, on which the caller can act
@@ -106,7 +99,7 @@ async def fit_files(exchange: Exchange, resolver: Resolver, notes: Notes) -> Non
             if route.bytes_encoding == "double":
                 quirks.undouble_bytes(notes.files)
         except Malformed as error:
-            raise sending.malformed_answer(route, error) from error
+            raise failures.malformed_answer(route, error) from error
     if exchange.caller_doubles_bytes:
         quirks.double_bytes(notes.files)
     notes.files.clear()
