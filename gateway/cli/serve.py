@@ -1,11 +1,15 @@
 """`serve` and `check-config`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gateway.cli.options import agent_options, config_errors, settings_from
+from gateway.config.errors import ConfigError
+
+if TYPE_CHECKING:
+    from gateway.config.settings import Settings
 
 _TRY = """
 The demo agent speaks only JSON-RPC 0.3. Call it in HTTP+JSON 1.0:
@@ -37,8 +41,14 @@ def serve(demo: bool, **options: Any) -> None:
         if demo:
             click.echo(_TRY.format(url="http://" + address.replace("0.0.0.0", "127.0.0.1")))
 
+    def load(agents: dict[str, str], reloading: bool) -> "Settings":
+        file = options["config"]
+        if reloading and file and file.is_file() and not file.stat().st_size:
+            raise ConfigError(f"{file} is empty, as after a failed write; if no settings are meant, put {{}} in it")
+        return settings_from(options, agents)
+
     with config_errors():
-        run(lambda agents: settings_from(options, agents), demo=demo, on_ready=on_ready)
+        run(load, demo=demo, on_ready=on_ready)
 
 
 @click.command("check-config")

@@ -140,7 +140,7 @@ class Directory:
         return agent
 
     def _lookup(self, segment: str) -> Agent:
-        address = _address(unquote(segment).rstrip("/"))
+        address = _address(unquote(segment))
         return self.configured.get(str(address)) or self.at(address)
 
     def _share(self, match: Match) -> tuple[AgentSettings, Limits, Credentials]:

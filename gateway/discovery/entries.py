@@ -45,7 +45,7 @@ class Entries:
             for merged, section in ((fields, entry), (limits, entry.limits), (tls, entry.tls)):
                 merged |= {name: value for name, value in section.given().items() if name not in withheld}
             if withheld and entry.endpoint:
-                fields["endpoint"] = entry.endpoint._replace(userinfo="")
+                fields["endpoint"] = entry.endpoint._replace(userinfo="", query="")
             forwarded += entry.forward_headers
         fields |= {"tls": Tls.model_construct(**tls), "forward_headers": forwarded}
         return AgentSettings.model_construct(**fields), settings.limits.model_copy(update=limits)

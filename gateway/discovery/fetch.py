@@ -137,10 +137,12 @@ class CardFetch:
                 return self._card_in(answer, accept)
             except GatewayError as miss:
                 misses.append((self._telling(miss, answer), miss.again()))
-                if miss.reason not in _TRY_NEXT_PLACE:
+                # A URL that was written out is asked, whatever went wrong at the paths below it.
+                may_be_the_card = miss.reason is Reason.CARD_UNAVAILABLE and len(places) > len(CARD_PATHS)
+                if miss.reason not in _TRY_NEXT_PLACE and not may_be_the_card:
                     break
         best = max(misses, key=lambda ranked: ranked[0])[1]
-        detail = " ".join([best.detail, *(miss.detail for _, miss in misses if miss is not best)])
+        detail = " ".join(dict.fromkeys([best.detail, *(miss.detail for _, miss in misses)]))
         raise GatewayError(
             best.reason, detail, best.hint, url=best.url, retry_after=best.retry_after, transient=best.transient
         )

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from http import HTTPStatus
 
 from gateway.discovery.routes import Reply, Route
 from gateway.discovery.steps import Steps
@@ -35,8 +36,11 @@ async def probe(route: Route, versions: Sequence[Version], steps: Steps, headers
             return attempt
         if reply.speaks_a2a is None:
             undecided.append(version)
-    if len(undecided) == 1 and undecided[0] != route.dialect.version:
-        route = route.in_version(undecided[0], certain=False)  # the endpoint refused the other one outright
+    if len(undecided) == 1:
+        # The endpoint refused the other version outright. Against what a card states, a bare 500 or 403 is no evidence.
+        leans = replies[versions.index(undecided[0])].status == 200 or not route.interface.certain
+        if leans and undecided[0] != route.dialect.version:
+            route = route.in_version(undecided[0], certain=False)
     return _concluded(route, None if undecided else False, replies)
 
 
@@ -48,8 +52,8 @@ def _concluded(route: Route, speaks_a2a: bool | None, replies: list[Reply]) -> R
 async def _ask(route: Route, headers: bytes) -> Reply:
     dialect, limits = route.dialect, route.agent.limits
     params = {"id": str(uuid.uuid4())}
-    if route.interface.tenant and not dialect.is_03:
-        params["tenant"] = route.interface.tenant
+    if route.tenant:
+        params["tenant"] = route.tenant
     outgoing = dialect.encode_request(GET, params, Notes(None, {}))
     with Lease(route.agent.directory.client.budget) as lease:
         try:
@@ -73,11 +77,11 @@ def _judge(route: Route, response: Response) -> tuple[bool | None, str]:
                 with suppress(InvalidJson):
                     route.bytes_encoding = quirks.bytes_encoding(loads(body, limits))
             return True, "task not found, as an A2A server answers"
-        if error.code in quirks.WRONG_VERSION_CODES and not error.keeps_status:
+        if quirks.refuses_version(error, may_be_02=True):
             return False, f"refused with error {error.code}"
         return None, f"{status} with error {error.code}, which leaves it open"
     except (NotA2A, Malformed, InvalidJson):
-        if status in KEPT_STATUSES or status >= 500:
+        if status in KEPT_STATUSES or status == HTTPStatus.PAYMENT_REQUIRED or status >= 500:
             return None, f"{status}, which leaves it open"
         if 300 <= status < 400 and (location := response.header(b"location")):
             return False, f"{status} to {shown(location)}, and calls follow no redirect"

@@ -32,7 +32,8 @@ class Miss(NamedTuple):
 def _size(resolution: Resolution) -> int:
     """The card, its rewritten form, its headers and its routes."""
     card = resolution.card
-    return 3 * len(card.body) + sum(map(len, card.cache_headers.values())) + _ROUTE_BYTES * (1 + len(resolution.routes))
+    fetched = len(card.body) + sum(map(len, card.cache_headers.values()))
+    return fetched + resolution.room_for_served_bytes + _ROUTE_BYTES * len(resolution.routes)
 
 
 class Resolver:

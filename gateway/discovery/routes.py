@@ -59,6 +59,7 @@ class Route:
         "agent",
         "bytes_encoding",
         "dialect",
+        "has_served",
         "header_rules",
         "interface",
         "pool",
@@ -66,6 +67,7 @@ class Route:
         "replies",
         "source",
         "speaks_a2a",
+        "tenant",
         "trusted",
     )
 
@@ -81,14 +83,15 @@ class Route:
         version = self.dialect.version.encode()
         self._lines = (_CONTENT % (b"application/json, */*", version), _CONTENT % (b"text/event-stream, */*", version))
         self._login = b"Authorization: %b\r\n" % basic_credentials(url.userinfo) if url.userinfo else b""
-        self.probed = False
+        self.tenant = "" if self.dialect.is_03 else interface.tenant
+        self.has_served = self.probed = False
         self.speaks_a2a: bool | None = None
         """What the last probe showed; None if it left that open."""
         self.replies: tuple[Reply, ...] = ()
         """What the last probe was told, in each version that it tried."""
         self.bytes_encoding: BytesEncoding | None = agent.settings.rest03_bytes
         self.header_rules: Any = None
-        """Kept here for the relay, which works them out on the first call."""
+        """Kept here for `relay.headers`, which works them out on the first call."""
 
     def in_version(self, version: Version, *, certain: bool = True) -> "Route":
         interface = replace(self.interface, dialect=dialect_of(self.dialect.binding, version), certain=certain)
@@ -102,7 +105,11 @@ class Route:
     def supplied(self) -> frozenset[str]:
         """The credentials that the gateway adds to each call, named as `Scheme.carrier` names them."""
         settings = self.agent.settings
-        extras = {CLIENT_CERTIFICATE: settings.tls.cert_file, "authorization": settings.endpoint and self._login}
+        extras: dict[str, object] = {
+            CLIENT_CERTIFICATE: settings.tls.cert_file,
+            "authorization": settings.endpoint and self._login,
+        }
+        extras["(query)"] = settings.endpoint and self._query  # as in the keys of Azure Functions
         return self.agent.credentials.header_names | {name for name, held in extras.items() if held}
 
     @property

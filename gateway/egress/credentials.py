@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
+from math import inf
 from typing import Any
 from urllib.parse import quote_plus, unquote, urlencode
 
@@ -20,6 +21,7 @@ from gateway.protocol.jsontext import InvalidJson, loads
 _MAX_TOKEN_ANSWER_BYTES = 1 << 16
 _UNSTATED_LIFETIME_SECONDS = 300
 _RENEW_EARLY_SECONDS = 30
+_BACK_OFF_SECONDS = 5
 
 
 def header_lines(headers: Mapping[str, SecretStr]) -> bytes:
@@ -33,11 +35,15 @@ class TokenSource:
         self._settings, self._client, self._pool, self._limits = settings, client, pool, limits
         self.clock: Callable[[], float] = time.time  # a token also ages while the machine sleeps
         self.token = self.previous_token = ""
-        self._renew_at = self._expires_at = 0.0
+        self._renew_at = self._expires_at = self._failed_at = 0.0
+        self._rejected_at = -inf
+        self._failure: GatewayError | None = None
 
     async def line(self) -> bytes:
         now = self.clock()
         if now >= self._expires_at:
+            if self._failure and now < self._failed_at + _BACK_OFF_SECONDS:
+                raise self._failure.again()
             await self._client.flights.join(self, self._renew)
         elif now >= self._renew_at:
             self._renew_at = now + 1  # calls go on with the token that they have, whether or not this works
@@ -46,10 +52,19 @@ class TokenSource:
 
     def reject(self, sent: bytes) -> None:
         """The agent refused the token in these header lines, so the next call gets a new one."""
-        if f"Bearer {self.token}\r\n".encode() in sent:
-            self._expires_at = 0
+        # An agent that refuses every token must not cost the token server a request for each call.
+        if f"Bearer {self.token}\r\n".encode() in sent and self.clock() >= self._rejected_at + _BACK_OFF_SECONDS:
+            self._expires_at, self._rejected_at = 0, self.clock()
 
     async def _renew(self) -> None:
+        self._failure = None
+        try:
+            await self._fetch()
+        except GatewayError as error:
+            self._failure, self._failed_at = error.again(), self.clock()
+            raise
+
+    async def _fetch(self) -> None:
         asked_at = self.clock()
         answer = await self._ask()
         token = answer.get("access_token")
@@ -114,7 +129,10 @@ class Credentials:
             [*map(str.lower, settings.headers), *(["authorization"] if settings.oauth2 else [])]
         )
         """The headers that are set on every call, in lower case."""
-        self._secrets = [secret.get_secret_value() for secret in settings.headers.values()]
+        headers = (*settings.headers.values(), *settings.card_headers.values())
+        self._secrets = [secret.get_secret_value() for secret in headers]
+        for pair in settings.endpoint.query.split("&") if settings.endpoint else ():
+            self._secrets += {value := pair.partition("=")[2], unquote(value)}
         if login := settings.endpoint and settings.endpoint.userinfo:
             self._secrets += [basic_credentials(login).decode(), unquote(login.partition(":")[2])]
 

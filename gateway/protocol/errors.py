@@ -157,6 +157,8 @@ class GatewayError(CallError):
         self.detail, self.hint = printable(detail), printable(hint)
         self.retry_after, self.transient = retry_after, transient
         self.message = f"{reason}: {self.detail} Hint: {self.hint}" if hint else f"{reason}: {self.detail}"
+        self.public_message = self.message
+        """For the log and for other callers: `message` may come to quote the agent."""
         self.code = code or (MISS_CODE if reason.stage is Stage.MISS else FAILED_CALL_CODE)
         self.status, self.keeps_status = reason.status, reason.stage is Stage.DOOR
         facts = {name: fact for name, fact in (("url", url), ("detail", self.detail), ("hint", self.hint)) if fact}
@@ -194,5 +196,19 @@ class Malformed(Exception):
         return f"{self.field or 'the payload'} {self.problem}"
 
 
+class WrongType(Malformed):
+    """A value is of another JSON type than its field."""
+
+
 class NotA2A(Exception):
     """An HTTP answer holds neither a result nor an error of A2A. The text says what it holds instead."""
+
+    def __init__(self, found: str, document: Any = None) -> None:
+        super().__init__(found)
+        self.said = _explanation(document) or _explanation(type(document) is dict and document.get("error"))
+        """Its own explanation, if it gives one where web frameworks do."""
+
+
+def _explanation(document: Any) -> str:
+    fields = [document.get(key) for key in ("message", "detail", "error")] if type(document) is dict else []
+    return next((field for field in fields if type(field) is str), "")

@@ -5,6 +5,7 @@ cuts an emoji between two chunks), so the rare document that holds one, or is hu
 """
 
 import json
+import re
 from collections.abc import Iterable
 from gc import get_referents
 from io import BytesIO
@@ -30,6 +31,11 @@ class JsonTooLarge(InvalidJson):
     """The text names the limit."""
 
 
+class _Constant(Exception):
+    """NaN or Infinity, which Python's writer allows."""
+
+
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(NaN|-?Infinity)')
 # Numbers reduced to their outline: digits and points become 0, and whatever can end a number becomes a comma.
 _OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
 # A double keeps any 15 digits, and exponents down to -307.
@@ -156,7 +162,16 @@ def _loads_exactly(data: bytes, limits: JsonLimits) -> Any:
         problem = error.msg.removesuffix(" at")
         raise InvalidJson(f"is not JSON: {problem} at line {error.lineno}, column {error.colno}") from error
     except UnicodeDecodeError as error:
-        raise InvalidJson(f"is not JSON: byte {error.start + 1} is not valid {error.encoding}") from error
+        raise _invalid_at(error.object, error.start, f"a byte is not valid {error.encoding}") from error
+    except _Constant as error:
+        found = (match.start() for match in _STRING_OR_CONSTANT.finditer(data) if match[1])
+        raise _invalid_at(data, next(found, 0), f"it holds {error}, which JSON has no form for,") from None
+
+
+def _invalid_at(data: bytes, offset: int, problem: str) -> InvalidJson:
+    line = data.count(b"\n", 0, offset) + 1
+    column = len(data[data.rfind(b"\n", 0, offset) + 1 : offset].decode("utf-8-sig", "replace")) + 1
+    return InvalidJson(f"is not JSON: {problem} at line {line}, column {column}")
 
 
 def _exact_int(text: str) -> int | orjson.Fragment:
@@ -164,7 +179,7 @@ def _exact_int(text: str) -> int | orjson.Fragment:
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    raise InvalidJson(f"is not JSON: it holds {name}, which JSON has no form for")
+    raise _Constant(name)
 
 
 def _write(value: Any, out: BytesIO) -> None:

@@ -19,9 +19,6 @@ FILLER_DATA = frozenset({b"", b"[DONE]"})
 # The 0.2 Python SDK serves the extended card only by a GET, beside its endpoint.
 EXTENDED_CARD_PATH_02 = "agent/authenticatedExtendedCard"
 
-# What an agent says to a call in the other version. The 0.2 Python SDK calls an unknown method an invalid request.
-WRONG_VERSION_CODES = frozenset({Code.METHOD_NOT_FOUND, Code.VERSION_NOT_SUPPORTED, Code.INVALID_REQUEST})
-
 # The 0.3 Python SDK gives an HTTP+JSON error as {"message"} alone, so the status has to tell its type.
 CODE_BY_STATUS_03 = {
     400: Code.INVALID_REQUEST,
@@ -91,8 +88,11 @@ def is_python_sdk(user_agent: str) -> bool:
     return user_agent.startswith("python-httpx")
 
 
-def refuses_version(error: AgentError) -> bool:
-    return error.code in WRONG_VERSION_CODES and not error.keeps_status
+def refuses_version(error: AgentError, may_be_02: bool) -> bool:
+    """Whether the error says "wrong version". The 0.2 Python SDK calls an unknown method an invalid request."""
+    if error.code == Code.INVALID_REQUEST:
+        return not error.keeps_status and (may_be_02 or speaks_01(error))
+    return not error.keeps_status and error.code in (Code.METHOD_NOT_FOUND, Code.VERSION_NOT_SUPPORTED)
 
 
 def speaks_01(error: AgentError) -> bool:

@@ -17,7 +17,7 @@ from gateway.relay.failures import NotStarted
 
 async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
     """The agent's result in its wire form, or its Response if that is a stream."""
-    agent, version = exchange.agent, exchange.call.dialect.version
+    agent = exchange.agent
     resolution = resolver.cached(agent)
     if resolution is None:
         exchange.drop_parsed_request()
@@ -28,23 +28,28 @@ async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
             exchange.resolve_seconds = time.perf_counter() - started
     exchange.resolution = resolution
     try:
-        return await _attempt(exchange, resolver, resolution.by_version[version])
+        return await _attempt(exchange, resolver, resolution.by_version[exchange.call.dialect.version])
     except NotStarted as refusal:
         error = refusal.error
-    failed = exchange.route
+    return await redeliver(exchange, resolver, error)
+
+
+async def redeliver(exchange: Exchange, resolver: Resolver, error: CallError) -> Any:
+    """After a call provably did not start: look at the agent again, and repeat the call only on another route."""
+    failed, exchange.healed = exchange.route, True
     assert failed
     may_be_02 = exchange.operation is EXTENDED_CARD and failed.dialect is JSONRPC_03 and type(error) is AgentError
     if may_be_02 and (card := await further_reads.extended_card_of_02(exchange, failed)):
         return card
-    route = await resolver.heal(failed, version, exchange.sent_headers)
+    route = await resolver.heal(failed, exchange.call.dialect.version, exchange.sent_headers)
     if not route.leads_like(failed):
-        exchange.resolution = resolver.peek(agent.name) or resolution
+        exchange.resolution = resolver.peek(exchange.agent.name) or exchange.resolution
         exchange.dropped.clear()
         try:
             return await _attempt(exchange, resolver, route)
         except NotStarted as refusal:
             error = refusal.error
-    raise _after_healing(exchange, route, error)
+    raise _after_healing(exchange, route, error, failed.has_served)
 
 
 async def _attempt(exchange: Exchange, resolver: Resolver, route: Route) -> Any:
@@ -74,13 +79,14 @@ def _check_carried(exchange: Exchange, route: Route) -> None:
             Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
         )
     if exchange.operation is LIST and route.dialect.is_03:
-        raise unsupported(f"{agent.name} speaks A2A 0.3, which cannot list tasks.")
+        hint = "If it speaks 1.0, mend its card or set dialect for this agent."
+        raise unsupported(f"{agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)
     if exchange.operation is LIST and route.supplied and exchange.shares_identity and not agent.settings.shared_tasks:
         detail = f"All callers are one identity to {agent.name}, so its list would hold the tasks of others."
         raise GatewayError(Reason.FORBIDDEN, detail, "If they may see each other's, set shared_tasks: true for it.")
 
 
-def _after_healing(exchange: Exchange, route: Route, error: CallError) -> CallError:
+def _after_healing(exchange: Exchange, route: Route, error: CallError, has_served: bool) -> CallError:
     """What to tell the caller, now that the probe has had its say."""
     operation, url = exchange.operation, route.interface.written
     if isinstance(error, GatewayError):
@@ -93,6 +99,7 @@ def _after_healing(exchange: Exchange, route: Route, error: CallError) -> CallEr
     if lacks_send or (operation in (SEND, STREAM) and quirks.speaks_01(error)):
         detail = f"The endpoint {url} knows tasks/get but not message/send, so it speaks A2A 0.1 (tasks/send)."
         return GatewayError(Reason.UNSUPPORTED_VERSION, detail, "Upgrade the agent to A2A 0.2 or later.", url=url)
-    if route.speaks_a2a is False:
+    # An agent that implements only send fails the probe too.
+    if route.speaks_a2a is False and (operation is SEND or not has_served):
         return route.not_a2a(f"refused the call with error {error.code}, and fails the probe")
     return error

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from gateway.protocol.errors import Malformed
 from gateway.protocol.schemas import Json
 from gateway.protocol.states import RUNNING, SETTLED, TERMINAL, UNSPECIFIED
 
 _MAX_ARTIFACTS = 1000
+_MAX_ID_LENGTH = 256
 
 
 class Course:
@@ -18,6 +20,7 @@ class Course:
         "_history_length",
         "_ids",
         "_knows_all",
+        "declared_over",
         "may_end",
         "over",
         "started",
@@ -34,13 +37,14 @@ class Course:
         self.started = False
         self.may_end = False
         """A close now would be a proper end."""
-        self.over = False
-        """Nothing that matters can follow."""
+        self.over = self.declared_over = False
+        """A break now would lose nothing that matters; and the agent has itself called an event the last."""
 
     def admit(self, event: Json) -> Sequence[Json]:
         """The events that stand for this one."""
         started, self.started = self.started, True
         if update := event.get("artifactUpdate"):
+            self.may_end = self.over  # more is being made, whatever the last state was
             # fasta2a sets `append` on an artifact's first chunk, on which the SDKs' clients raise.
             artifact = hash(update["artifact"].get("artifactId"))
             if artifact not in self._artifacts and self._remember(artifact) and update.get("append"):
@@ -53,11 +57,13 @@ class Course:
                 return self._as_updates(task)
             self._on_task(task)
         else:
-            if started and self._for_03:
+            if started and self._for_03 and self._ids:
                 event = self._as_status(event["message"])
             self.may_end, self.over = self.state not in RUNNING, self.over or not started
-        if not self._ids and update:
-            self._ids = {key: update[key] for key in ("taskId", "contextId") if key in update}
+        if update and not ("taskId" in update and "contextId" in update):
+            update |= self._ids | update
+        if update and not self._ids:
+            self._ids = _ids(update.get("taskId"), update.get("contextId"))
         return (event,)
 
     def is_repeat(self, event: Json) -> bool:
@@ -77,16 +83,19 @@ class Course:
         self.state, self.may_end, self.over = state, state in SETTLED, state in TERMINAL
 
     def _on_status(self, update: Json) -> None:
-        declared = update.pop("final", False)
+        declared = update.pop("final", None)
         self._enter(update["status"]["state"])
         if self._for_03:
             # 1.0 has no flag, and the Python SDK 1.x, speaking 0.3, leaves it off at input-required.
-            update["final"] = self.may_end = self.may_end or declared
-        self.over = self.over or (declared and self.may_end)
+            update["final"] = self.may_end = self.may_end or bool(declared)
+        # Where there is no flag, a terminal state is the last word.
+        self.declared_over = self.over if declared is None else declared and self.may_end
+        self.over = self.over or self.declared_over
 
     def _on_task(self, task: Json) -> None:
         self._enter(task["status"]["state"])
-        self._ids = _ids_of(task)
+        self.declared_over = self.over
+        self._ids = _ids(task["id"], task.get("contextId"))
         self._knows_all = True
         for artifact in task.get("artifacts", ()):
             self._remember(hash(artifact.get("artifactId")))
@@ -94,25 +103,31 @@ class Course:
             trim_history(task, self._history_length)
 
     def _as_updates(self, task: Json) -> list[Json]:
-        ids, was_over = _ids_of(task), self.over
-        if task.get("history"):
-            self._dropped["Task.history"] = "Task.history"
-        artifacts = task.get("artifacts", ())
-        if was_over:  # an HTTP+JSON 1.0 agent may repeat the task at the end
-            artifacts = [item for item in artifacts if hash(item.get("artifactId")) not in self._artifacts]
+        ids, artifacts = _ids(task["id"], task.get("contextId")), task.get("artifacts", ())
+        if "taskId" not in ids or len(artifacts) > _MAX_ARTIFACTS:
+            raise Malformed("is a second task, with too long an id or too many artifacts to become events of 0.3")
+        lost = {"history": task.get("history")}
+        status = {"statusUpdate": {**ids, "status": task["status"]}}
+        if "metadata" in task:
+            status["statusUpdate"]["metadata"] = task["metadata"]
+        if was_over := self.over:
+            # An HTTP+JSON 1.0 agent may repeat the task at the end, and the caller has had its final event.
+            new = [item for item in artifacts if hash(item.get("artifactId")) not in self._artifacts]
+            lost |= {"artifacts": len(new) < len(artifacts), "metadata": task.get("metadata")}
+            lost["status.message"], artifacts = task["status"].get("message"), new
+        self._dropped |= {f"Task.{name}": f"Task.{name}" for name, value in lost.items() if value}
         events = [{"artifactUpdate": {**ids, "artifact": artifact}} for artifact in artifacts]
-        if not was_over:
-            metadata = {"metadata": task["metadata"]} if "metadata" in task else {}
-            events.append({"statusUpdate": {**ids, "status": task["status"], **metadata}})
-        return [admitted for event in events for admitted in self.admit(event)]
+        return [admitted for event in (events if was_over else [*events, status]) for admitted in self.admit(event)]
 
     def _as_status(self, message: Json) -> Json:
         status = {"state": self.state, "message": message}
         return {"statusUpdate": {**self._ids, "status": status, "final": self.state in SETTLED}}
 
 
-def _ids_of(task: Json) -> Json:
-    return {"taskId": task["id"], "contextId": task.get("contextId", "")}
+def _ids(task_id: str | None, context_id: str | None) -> Json:
+    """For events that lack them. An id is copied into each of those, so a long one is not."""
+    ids = {"taskId": task_id, "contextId": context_id}
+    return {key: value for key, value in ids.items() if value and len(value) <= _MAX_ID_LENGTH}
 
 
 def trim_history(task: Json, length: int) -> None:

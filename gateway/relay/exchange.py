@@ -50,6 +50,7 @@ class Exchange:
     resolution: Resolution = field(init=False)
     resolve_seconds: float = 0
     route: Route | None = None
+    healed: bool = False
     sent_headers: bytes = field(init=False)
     sent_query: str = ""
 

@@ -5,7 +5,9 @@ from http import HTTPStatus
 from gateway.discovery.routes import Route
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.response import Response
+from gateway.protocol import quirks
 from gateway.protocol.bindings.rest import NO_SUCH_ROUTE
+from gateway.protocol.dialects import JSONRPC_10
 from gateway.protocol.errors import (
     KEPT_STATUSES,
     UNTYPED_CODE,
@@ -17,7 +19,9 @@ from gateway.protocol.errors import (
     Reason,
 )
 from gateway.protocol.jsontext import InvalidJson
+from gateway.protocol.operations import Operation
 from gateway.protocol.sse import EventTooLarge
+from gateway.protocol.text import quoted
 from gateway.protocol.urls import shown
 
 SEE_THE_TASK = "The task may still be running: get it, or subscribe to it."
@@ -41,6 +45,11 @@ class NotStarted(Exception):
         self.error = error
 
 
+def proves_no_start(route: Route, operation: Operation, error: AgentError) -> bool:
+    """An "invalid request" may also come halfway through, so it counts only for a read, or for a method of 1.0."""
+    return quirks.refuses_version(error, may_be_02=operation.reads_only or route.dialect is JSONRPC_10)
+
+
 def scrubbed(route: Route, error: AgentError) -> AgentError:
     if route.supplied:
         error.message, error.data = route.agent.credentials.scrubbed([error.message, error.data])
@@ -61,23 +70,31 @@ def malformed_answer(route: Route, error: Malformed) -> GatewayError:
     return invalid_response(route, f"gave an answer in which {error}", hint)
 
 
-def not_a2a(route: Route, response: Response, found: str) -> CallError | NotStarted:
+def not_a2a(route: Route, response: Response, found: NotA2A) -> CallError | NotStarted:
+    error = _unexpected_answer(route, response, str(found))
+    if found.said:
+        error.message += f" The agent said: {quoted(route.agent.credentials.scrubbed(found.said[:8000]), 300)}"
+    return NotStarted(error) if response.status in NO_SUCH_ROUTE else error
+
+
+def _unexpected_answer(route: Route, response: Response, found: str) -> CallError:
     status, media_type = response.status, response.media_type[:80]
     says_enough = "html" in media_type or (status >= 300 and media_type and "json" not in media_type)
     happened = f"answered {status} with {media_type if says_enough else found}"
     if status in KEPT_STATUSES:
-        advice = " Send the credentials that its card asks for." if status == 401 else ""
+        advice = " Check the credentials that its card asks for." if status == 401 else ""
         message = f"The agent at {route.interface.written} answered {status} {HTTPStatus(status).phrase}.{advice}"
         return AgentError(UNTYPED_CODE, message, None, status)
     if status in NO_SUCH_ROUTE:
-        return NotStarted(route.not_a2a(happened))
+        return route.not_a2a(happened)
     if 300 <= status < 400:
-        location = shown(response.header(b"location"))
+        location = shown(route.agent.credentials.scrubbed(response.header(b"location")))
         hint = "Calls follow no redirect: put the final URL in the card, or set it as endpoint for this agent."
         return invalid_response(route, f"answered {status}, redirecting to {location or 'nowhere'}", hint)
-    if status < 300:
+    if status < 300 and "html" in media_type:
         return invalid_response(route, happened, "Check that the card gives the URL of the A2A server, not of a site.")
-    return invalid_response(route, happened)
+    hint = f"Look at the agent's logs. If it does not speak {route.dialect.name}, set dialect for this agent."
+    return invalid_response(route, happened, hint)
 
 
 def broken_stream(route: Route, fault: Exception, started: bool) -> CallError:

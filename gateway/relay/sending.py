@@ -26,8 +26,8 @@ from gateway.relay.failures import NotStarted
 
 def encode(exchange: Exchange, route: Route, operation: Operation, params: Json, notes: Notes) -> Outgoing:
     dialect = route.dialect
-    if not dialect.is_03 and (tenant := route.interface.tenant):
-        params["tenant"] = tenant
+    if route.tenant:
+        params["tenant"] = route.tenant
     if notes.files and dialect is REST_03 and route.bytes_encoding == "double":
         quirks.double_bytes(notes.files)
     try:
@@ -67,15 +67,17 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
         await exchange.lease.budget.take_turn()
     try:
         limits, names_task = route.agent.limits, bool(exchange.task_id)
-        return route.dialect.decode_answer(operation, response.status, response.take(), limits, names_task)
+        result = route.dialect.decode_answer(operation, response.status, response.take(), limits, names_task)
     except AgentError as error:
-        if quirks.refuses_version(error):
+        if failures.proves_no_start(route, operation, error):
             raise NotStarted(failures.scrubbed(route, error)) from None
         raise failures.scrubbed(route, error) from None
     except NotA2A as error:
-        raise failures.not_a2a(route, response, str(error)) from error
+        raise failures.not_a2a(route, response, error) from error
     except JsonTooLarge as error:
         raise failures.invalid_response(route, f"gave an answer that {error}") from error
+    route.has_served = True
+    return result
 
 
 async def ask(exchange: Exchange, operation: Operation, params: Json, seconds: float = 0) -> tuple[Json, Notes]:

@@ -11,13 +11,13 @@ from gateway.egress.budget import HEAVY_BYTES
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.response import Response
 from gateway.protocol.dialects import REST_03
-from gateway.protocol.errors import CallError, Code, Reason
+from gateway.protocol.errors import AgentError, CallError, Code, Reason
 from gateway.protocol.jsontext import InvalidJson, dumps, loads, loads_each
 from gateway.protocol.operations import GET, SUBSCRIBE
 from gateway.protocol.schemas import Notes
 from gateway.protocol.sse import EventParser, EventTooLarge
 from gateway.relay import failures, further_reads, sending
-from gateway.relay.delivery import deliver
+from gateway.relay.delivery import deliver, redeliver
 from gateway.relay.events import Course
 from gateway.relay.exchange import Exchange
 from gateway.relay.repeats import Repeats
@@ -25,7 +25,7 @@ from gateway.relay.repeats import Repeats
 Emit = Callable[[bytes, int], Awaitable[None]]
 """Sends the frames of so many events, and returns when the caller can take more."""
 
-_LAST_WORDS_SECONDS = 2
+_AFTER_FINAL_SECONDS = 2
 _SNAPSHOT_WAIT_SECONDS = 0.25
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
 
@@ -44,23 +44,43 @@ async def stream(exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
 
 
 class _Relay:
-    __slots__ = ("_emit", "_exchange", "_frames", "_needs_snapshot", "_repeats", "_resolver", "_route", "course")
+    __slots__ = (
+        "_emit",
+        "_exchange",
+        "_frames",
+        "_needs_snapshot",
+        "_opened",
+        "_repeats",
+        "_resolver",
+        "_route",
+        "course",
+    )
     _route: Route
 
     def __init__(self, exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
         self._exchange, self._resolver, self._emit = exchange, resolver, emit
         self._frames: list[bytes] = []
-        self._needs_snapshot = False
+        self._needs_snapshot = self._opened = False
         self._repeats = Repeats()
         subscribed = exchange.operation is SUBSCRIBE
         self.course = Course(exchange.call.dialect.is_03, subscribed, exchange.history_length, exchange.dropped)
 
     async def run(self) -> None:
         exchange = self._exchange
-        answer = await deliver(exchange, self._resolver)
+        try:
+            await self._pass_on(await deliver(exchange, self._resolver))
+        except AgentError as error:
+            # An agent of the other version may refuse the method in an event.
+            in_first_event = self._opened and not self.course.started and not exchange.healed
+            if not (in_first_event and failures.proves_no_start(self._route, exchange.operation, error)):
+                raise
+            await self._pass_on(await redeliver(exchange, self._resolver, error))
+
+    async def _pass_on(self, answer: Any) -> None:
+        exchange = self._exchange
         assert exchange.route
         self._route = route = exchange.route
-        exchange.call.body = b""
+        self._opened = True
         try:
             if type(answer) is Response:
                 # 1.0 promises a subscriber the task first, and the 0.3 Python SDK sends only what comes later.
@@ -84,13 +104,17 @@ class _Relay:
             raise failures.interrupted(route, "closed its stream while the task was still working", started=True)
 
     async def _pump(self, response: Response) -> None:
-        limits, lease, course = self._route.agent.limits, self._exchange.lease, self.course
+        limits, lease, call, course = self._route.agent.limits, self._exchange.lease, self._exchange.call, self.course
         parser = EventParser(limits.max_body_bytes)
         if self._needs_snapshot and not response.unread_bytes:
             await self._snapshot_if_silent(response)
         while True:
-            lease.release(keep=parser.pending_bytes + response.unread_bytes)
-            if not await response.readable(_LAST_WORDS_SECONDS if course.over else limits.stream_idle_seconds):
+            if course.started:
+                call.body = b""  # it was kept in case the route had to be healed
+            lease.release(keep=len(call.body) + parser.pending_bytes + response.unread_bytes)
+            if not await response.readable(
+                _AFTER_FINAL_SECONDS if course.declared_over else limits.stream_idle_seconds
+            ):
                 break
             try:
                 await self._relay(parser.feed(response.take()))
@@ -164,6 +188,11 @@ class _Relay:
         if frames := self._frames:
             call, count = self._exchange.call, len(frames)
             before, after = call.dialect.event_frame(call.id)
+            # The caller's id, and ids that were filled in, can make the frames larger than what was received.
+            lease, size = self._exchange.lease, sum(map(len, frames)) + len(before) * count
+            if size > lease.held_bytes + HEAVY_BYTES:
+                self._frames = []
+                lease.take(size - lease.held_bytes)
             data = b"".join((before, (after + before).join(frames), after))
             frames.clear()
             await self._emit(data, count)

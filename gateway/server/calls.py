@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gateway.config.settings import Limits
 from gateway.egress.budget import HEAVY_BYTES, LARGE_BYTES, Lease
 from gateway.protocol import quirks
 from gateway.protocol.calls import SDK_PREFIX, Call
@@ -24,6 +23,7 @@ from gateway.server.streams import EventWriter
 from gateway.server.wire import DirectReply
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
+_READ_WHEN_REFUSED_SECONDS = 1
 
 
 class CallHandler:
@@ -72,7 +72,7 @@ class CallHandler:
         task, dialect = asyncio.current_task(gateway.loop), exchange.call.dialect
         gateway.calls.take(task, agent)
         try:
-            await self._read(agent.limits, agent.limits.max_body_bytes)
+            await self._read(agent.limits.max_body_bytes, agent.limits.caller_timeout_seconds)
             if dialect is REST_03:
                 exchange.caller_doubles_bytes = self._doubles_bytes(caller)
             exchange.decode()
@@ -95,9 +95,9 @@ class CallHandler:
         finally:
             gateway.calls.give_back(task, agent)
 
-    async def _read(self, limits: Limits, max_bytes: int) -> None:
+    async def _read(self, max_bytes: int, timeout_seconds: float) -> None:
         exchange, self._body_unread = self._exchange, False
-        exchange.call.body = await read_body(self._request, exchange.lease, max_bytes, limits.caller_timeout_seconds)
+        exchange.call.body = await read_body(self._request, exchange.lease, max_bytes, timeout_seconds)
         if len(exchange.call.body) > HEAVY_BYTES:
             await self._gateway.budget.take_turn()
 
@@ -135,7 +135,11 @@ class CallHandler:
             # A request that was refused unread is still owed its own id, and its own dialect.
             limits = self._gateway.setup.settings.limits
             with suppress(GatewayError):
-                await self._read(limits, _READ_WHEN_REFUSED_BYTES if error.keeps_status else limits.max_body_bytes)
+                if error.keeps_status:
+                    exchange.lease = Lease(self._gateway.refused_budget)
+                    await self._read(_READ_WHEN_REFUSED_BYTES, _READ_WHEN_REFUSED_SECONDS)
+                else:
+                    await self._read(limits.max_body_bytes, limits.caller_timeout_seconds)
                 call.decode(limits, {})
         call.body = b""
         streams = bool(call.operation and call.operation.streams)

@@ -16,8 +16,8 @@ from gateway.server.listeners import Listeners
 from gateway.server.state import Gateway
 from gateway.telemetry.logs import LibraryLogs
 
-Load = Callable[[dict[str, str]], Settings]
-"""Reads the settings afresh, with these further agents by name."""
+Load = Callable[[dict[str, str], bool], Settings]
+"""Reads the settings afresh, with these further agents by name; the flag is set for a reload."""
 
 # glibc's mallopt parameters. By default it maps each large body anew, and the page faults cost more than the work.
 _MALLOC = {"M_TRIM_THRESHOLD": (-1, 128 << 20), "M_MMAP_THRESHOLD": (-3, 32 << 20), "M_ARENA_MAX": (-8, 1)}
@@ -38,9 +38,13 @@ async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None]) -> Non
             from gateway.server.demo import demo_agent
 
             agents["demo"] = await stack.enter_async_context(demo_agent())
-        gateway = Gateway(load(agents))
+        gateway = Gateway(load(agents, False))
         logging.basicConfig(handlers=[LibraryLogs(gateway.log)], force=True)
-        actions = {"SIGTERM": stop.set, "SIGINT": stop.set, "SIGHUP": lambda: reload(gateway, lambda: load(agents))}
+        actions = {
+            "SIGTERM": stop.set,
+            "SIGINT": stop.set,
+            "SIGHUP": lambda: reload(gateway, lambda: load(agents, True)),
+        }
         for name, action in actions.items():
             with suppress(AttributeError, NotImplementedError):  # Windows
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), action)
@@ -62,6 +66,8 @@ def reload(gateway: Gateway, load: Callable[[], Settings]) -> None:
         new = load()
         if (new.listen, new.metrics_listen) != (old.listen, old.metrics_listen):
             raise ConfigError("listen and metrics_listen change only with a restart")
+        if old.callers and not (new.callers or new.allow_anonymous):
+            raise ConfigError("callers is gone, which would let anyone call; if that is meant, set allow_anonymous")
         gateway.configure(new)
     except ConfigError as error:
         gateway.log.error("reload failed, the old settings stay", message=str(error))

@@ -86,6 +86,7 @@ class RateLimiter:
         from valkey.asyncio import ConnectionPool
 
         pool: Any = ConnectionPool.from_url(url)
+        pool.make_connection()  # not connected yet, but it refuses an unknown option now rather than at the first call
         self._pools.append(pool)
         storage = RedisStorage(
             "async+valkey://", implementation="valkey", key_prefix="a2a-gateway", connection_pool=pool

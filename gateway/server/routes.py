@@ -43,7 +43,7 @@ class Router:
         reads = verb in ("GET", "HEAD")
         if reads and (not rest or path.endswith(CARD_PATHS)):
             # The natural URL of an agent under a path has that path between the host and the card's own.
-            name = under_agents.rpartition(".well-known/")[0] if rest else segment
+            name = under_agents.rpartition(".well-known/")[0].removesuffix("/") if rest else segment
             return self._guarded(serve_card(gateway, request, name))
         if rest == "resolution" and (reads or verb == "DELETE"):
             return self._guarded(inspection.resolution(gateway, request, segment))

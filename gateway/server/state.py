@@ -26,6 +26,7 @@ from gateway.telemetry.traces import tracer_from_environment
 
 T = TypeVar("T")
 _REMEMBERED_LAST_MISSES = 1000
+_REFUSED_BODY_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,8 @@ class Gateway:
         self.clock, self.loop = clock, asyncio.get_running_loop()
         self.log, self.metrics = Log(settings.log_format), Metrics()
         self.budget = Budget(settings.limits.max_buffered_bytes)
+        self.refused_budget = Budget(_REFUSED_BODY_BYTES)
+        """Apart, so that requests with no key cannot take the room of those that have one."""
         self.client = Client(self.budget, lookup)
         self.limiter = RateLimiter(self.metrics, self.log)
         self.last_misses: LRUCache[str, LastMiss] = LRUCache(_REMEMBERED_LAST_MISSES)
@@ -74,7 +77,7 @@ class Gateway:
         store = settings.rate_limit_store
         try:
             self.limiter.use_store(store.get_secret_value() if store else None)
-        except ValueError:
+        except (ValueError, TypeError):
             raise ConfigError("rate_limit_store: its port or one of its options is not valid") from None
         resolver = Resolver(directory, self.metrics, self.log, self.clock)
         self.setup = Setup(settings, Door(settings, self.client.via), directory, resolver)
@@ -95,9 +98,11 @@ class Gateway:
         if missed:
             self.metrics.count_miss(agent, reason.value)
             if reason is not Reason.INVALID_ADDRESS:
-                self.last_misses[agent] = LastMiss(reason, error.message, self.clock())
+                self.last_misses[agent] = LastMiss(reason, error.public_message, self.clock())
         event = "miss" if missed else "call failed" if reason.stage is Stage.CALL else "refused"
-        self.log.failure(event, (agent, reason), agent=agent, reason=reason.value, message=error.message, **fields)
+        self.log.failure(
+            event, (agent, reason), agent=agent, reason=reason.value, message=error.public_message, **fields
+        )
 
     def bug(self, error: BaseException) -> GatewayError:
         facts = describe_bug(error)

@@ -72,5 +72,6 @@ class DirectReply(web.StreamResponse):
 
 
 def is_answering(server: web.Server) -> bool:
-    """Whether any request is being answered. aiohttp keeps this anyway, so no request pays for a count of ours."""
-    return any(connection._request_in_progress for connection in server.connections)
+    """Whether any answer is being made or sent. aiohttp keeps this anyway, so no request pays for a count of ours."""
+    connections = server._connections.items()
+    return any(handler._request_in_progress or transport.get_write_buffer_size() for handler, transport in connections)

@@ -75,10 +75,11 @@ async def test_sighup_reloads_and_sigterm_drains_and_neither_loses_a_call(serve,
 
     assert 'did you mean "agents"' in (await reload("agnets: {}", "reload failed"))["message"]
     assert "only with a restart" in (await reload("metrics_listen: 127.0.0.1:0", "reload failed"))["message"]
+    assert "is empty" in (await reload("", "reload failed"))["message"]
     assert await send("second") == REPLY
     async with session.get(f"{url}/metrics") as response:
         metrics = await response.text()
-    assert 'config_reloads_total{outcome="failed"} 2' in metrics and "last_reload_successful 0" in metrics
+    assert 'config_reloads_total{outcome="failed"} 3' in metrics and "last_reload_successful 0" in metrics
 
     process.send_signal(signal.SIGTERM)
     assert (await logged(process, "draining"))["calls"] == 1

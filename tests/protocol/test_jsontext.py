@@ -128,7 +128,7 @@ def test_large_document_is_kept(size):
         (b'"open', "Unterminated"),
         (b"[NaN]", "NaN"),
         (b"-Infinity", "Infinity"),
-        (b'"caf\xe9"', "byte 5"),
+        (b'"caf\xe9"', "not valid utf-8 at line 1, column 5"),
         (b"{} {}", "Extra data"),
     ],
 )

@@ -36,7 +36,7 @@ class JsonRpc(Dialect):
                 code, message = error.get("code"), error.get("message")
                 code = code if type(code) is int else UNTYPED_CODE
                 raise AgentError(code, message if type(message) is str else "", error.get("data"), status)
-        raise NotA2A("no body" if document is None else "JSON that is no JSON-RPC response")
+        raise NotA2A("no body" if document is None else "JSON that is no JSON-RPC response", document)
 
     def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes:
         return dumps({"jsonrpc": "2.0", "id": call_id, "result": wire}, source_bytes)

@@ -82,7 +82,7 @@ class Rest(Dialect):
             if code is None and status not in NO_SUCH_ROUTE and (error is not document or succeeded or status < 500):
                 code = {400: Code.INVALID_PARAMS, 500: Code.INTERNAL_ERROR}.get(status, UNTYPED_CODE)
         if code is None:
-            raise NotA2A("JSON that is no A2A error")
+            raise NotA2A("JSON that is no A2A error", document)
         raise AgentError(code, message if type(message) is str else "", data or None, status)
 
     def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes:

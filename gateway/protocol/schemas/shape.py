@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gateway.protocol.errors import Malformed
+from gateway.protocol.errors import Malformed, WrongType
 from gateway.protocol.schemas.notes import Json, Kept, Notes
 from gateway.protocol.schemas.values import ANY, Codec, Convert
 from gateway.protocol.text import snake_case
 
 _IGNORED = object()
+_CONTENT = ("text", "url", "parts", "tasks", "configs")
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,11 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
     always, in_requests = tuple(name for name, mark in marked.items() if mark == "!"), tuple(marked)
     before, after = variation.before_read, variation.after_read
     # In an answer, one of these with a value of the wrong type is dropped and reported.
-    spare = {key for key, (name, codec) in table.rules.items() if codec.plain and name not in marked} - {"text", "url"}
+    spare = {key for key, (name, codec) in table.rules.items() if name not in marked and name not in _CONTENT}
 
     def read(wire: Any, notes: Notes) -> Json:
         if type(wire) is not dict:
-            raise Malformed("must be an object")
+            raise WrongType("must be an object")
         result = {}
         for key, value in wire.items():
             rule = rules.get(key)
@@ -116,7 +117,7 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
                     else:
                         table.read_rare(key, value, result, notes)
                 except Malformed as error:
-                    if notes.strict or key not in spare:
+                    if notes.strict or key not in spare or error.path or type(error) is not WrongType:
                         error.path.insert(0, key)
                         raise
                     notes.drop(f"{table.name}.{key}")

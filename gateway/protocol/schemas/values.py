@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from string import ascii_letters, digits
 from typing import Any
 
-from gateway.protocol.errors import Malformed
+from gateway.protocol.errors import Malformed, WrongType
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas.notes import Notes
 
@@ -28,7 +29,7 @@ class Codec:
 def _only(kind: type, wanted: str) -> Codec:
     def read(value: Any, notes: Notes) -> Any:
         if type(value) is not kind:
-            raise Malformed(f"must be {wanted}")
+            raise WrongType(f"must be {wanted}")
         return value
 
     return Codec(read, plain=kind)
@@ -44,7 +45,7 @@ def _read_flag(value: Any, notes: Notes) -> bool:
         return value
     if type(value) is str and value.lower() in ("true", "false"):
         return value.lower() == "true"
-    raise Malformed("must be true or false")
+    raise WrongType("must be true or false")
 
 
 def _read_count(value: Any, notes: Notes) -> int:
@@ -65,7 +66,9 @@ def _read_id(value: Any, notes: Notes) -> str:
     return value
 
 
-_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n")
+_URL_SAFE = str.maketrans("-_", "+/", "\r\n")
+_BASE64_ALPHABET = (ascii_letters + digits + "+/").encode()
+_CHECKED_CHARACTERS = 1 << 16
 
 
 def _read_base64(value: Any, notes: Notes) -> str:
@@ -73,11 +76,15 @@ def _read_base64(value: Any, notes: Notes) -> str:
     if type(value) is not str or not value.isascii():
         raise Malformed("must be a base64 string")
     text: str = value
-    if "-" in text or "_" in text or "\n" in text or " " in text:
-        text = text.translate(_URL_SAFE)
-    if len(text) % 4 == 1:
+    # Megabytes that need no change are left for their receiver to check.
+    if len(text) > _CHECKED_CHARACTERS and not (len(text) % 4 or any(mark in text for mark in "-_\n :")):
+        return text
+    bare = text.translate(_URL_SAFE).rstrip("=")
+    if len(bare) % 4 != 1 and not bare.encode().translate(None, _BASE64_ALPHABET):
+        return bare + "=" * (-len(bare) % 4)
+    if notes.strict:
         raise Malformed("must be a base64 string")
-    return text + "=" * (-len(text) % 4)
+    return text
 
 
 FLAG = Codec(_read_flag, plain=bool)
@@ -90,10 +97,10 @@ _IN_UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|\+00:00)
 
 def utc_timestamp(text: str) -> str | None:
     """The form that proto JSON asks for, or None when the text names no instant."""
-    if _IN_UTC(text):
-        return text.replace("+00:00", "Z")
     try:
         moment = datetime.fromisoformat(text.upper())
+        if _IN_UTC(text):
+            return text.replace("+00:00", "Z")
         if moment.tzinfo is None:
             return None
         seconds = moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds")
@@ -130,7 +137,7 @@ def list_of(item: Codec) -> Codec:
 
     def read(values: Any, notes: Notes) -> list[Any]:
         if type(values) is not list:
-            raise Malformed("must be a list")
+            raise WrongType("must be a list")
         items = []
         try:
             for value in values:
