@@ -46,7 +46,7 @@ _SPARE_ROOM_MATTERS_BYTES = 1 << 18
 # orjson reserves 12 times a document to read it, and to write it 8 times each string and 256 bytes for each member of
 # a list or object. It crashes if it cannot have that.
 _HUGE_MEMBERS = 1 << 16
-_HUGE_BYTES = 8 << 20
+_HUGE_BYTES = UNKNOWN_SIZE = 8 << 20
 
 
 def loads(data: bytes, limits: JsonLimits) -> Any:
@@ -78,7 +78,7 @@ def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
     return (loads(document, limits) for document in documents)
 
 
-def dumps(value: Any, source_bytes: int = _HUGE_BYTES) -> bytes:
+def dumps(value: Any, source_bytes: int = UNKNOWN_SIZE) -> bytes:
     """`source_bytes`, a bound on the text that the value was read from, spares small values a search for huge ones."""
     if source_bytes < 8 * _HUGE_MEMBERS or not _holds_something_huge(value):
         try:

@@ -33,7 +33,7 @@ _NEVER_SENT = (
     _HOP_BY_HOP
     | _ABOUT_THE_BODY
     | _names("host accept accept-encoding expect range if-range if-none-match if-modified-since a2a-version")
-    | _names("forwarded x-real-ip set-cookie")
+    | _names("forwarded x-real-ip set-cookie a2a-gateway-key")
 )
 _NEVER_SENT_PREFIXES = (b"a2a-gateway-", b"x-forwarded-")
 _ALWAYS_SENT = _TRACING | _names("via accept-language content-language")

@@ -21,7 +21,7 @@ KEY_HEADER = "A2A-Gateway-Key"
 _CLUSTER_NAMES = (".svc", ".svc.cluster.local", ".localhost")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Caller:
     name: str = ""
     """Empty for a caller with no key."""
@@ -32,9 +32,7 @@ class Caller:
     rest03_bytes: BytesEncoding | None = None
 
     def may_reach(self, address: Address) -> bool:
-        if self.hosts is None:
-            return True
-        return any(name.names(address) for name in self.names) or any(host.covers(address) for host in self.hosts)
+        return self.hosts is None or _is_in_scope(self, address)
 
     def may_see(self, agent_name: str) -> bool:
         try:
@@ -49,6 +47,11 @@ class Caller:
 
 
 ANONYMOUS = Caller()
+
+
+@lru_cache(4096)
+def _is_in_scope(caller: Caller, address: Address) -> bool:
+    return any(name.names(address) for name in caller.names) or any(host.covers(address) for host in caller.hosts or ())
 
 
 class Door:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _STORE_TIMEOUT_SECONDS = 1
 _STORE_RETRY_SECONDS = 2
 _STORE_CONNECTIONS = 32
+_SWEEP_SECONDS = 5
 
 
 class RateLimiter:
@@ -44,11 +45,7 @@ class RateLimiter:
         """Count one request by `who`. Raises `rate_limited`, naming `setting`."""
         wait_seconds = await self._ask_store(rate, kind, who) if self._shared else None
         if wait_seconds is None:
-            if self._local is None:
-                from limits.aio.storage import MemoryStorage
-                from limits.aio.strategies import FixedWindowRateLimiter
-
-                self._local = FixedWindowRateLimiter(MemoryStorage())
+            self._local = self._local or _in_memory()
             wait_seconds = await _hit(self._local, _item(rate), kind, who)
         if wait_seconds:
             hint = f"Try again in {wait_seconds} s, or raise {setting}."
@@ -92,6 +89,26 @@ class RateLimiter:
             "async+valkey://", implementation="valkey", key_prefix="a2a-gateway", connection_pool=pool
         )
         return FixedWindowRateLimiter(storage)
+
+
+def _in_memory() -> "Strategy":
+    from limits.aio.storage import MemoryStorage
+    from limits.aio.strategies import FixedWindowRateLimiter
+
+    class SweptSeldom(MemoryStorage):
+        """The library sweeps all its keys after every hit, unless its last sweep seems to be still running."""
+
+        _sweep_at = 0.0
+        _running: Any = asyncio.get_running_loop().create_future()
+
+        def incr(self, key: str, expiry: float, amount: int = 1) -> Any:
+            if (now := time.monotonic()) < self._sweep_at:
+                self.timer = self._running
+            else:
+                self.timer, self._sweep_at = None, now + _SWEEP_SECONDS
+            return super().incr(key, expiry, amount)
+
+    return FixedWindowRateLimiter(SweptSeldom())
 
 
 @cache

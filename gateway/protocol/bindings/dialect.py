@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, Malformed, NotA2A, invalid_request
-from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, loads
+from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, GatewayError, Malformed, NotA2A, invalid_request
+from gateway.protocol.jsontext import UNKNOWN_SIZE, InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
 from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import JSON03, Json, Notes, Schema
 
@@ -114,6 +114,11 @@ class Dialect(ABC):
 
 def invalid_params(error: Malformed, dialect: Dialect) -> CallError:
     return invalid_request(Code.INVALID_PARAMS, f"In this {dialect.name} request, {error}.", field=error.field)
+
+
+def error_body(described: Json, error: CallError) -> bytes:
+    """Our own errors are small; an agent's can be of any size."""
+    return dumps(described, 0 if isinstance(error, GatewayError) else UNKNOWN_SIZE)
 
 
 def error_details(error: CallError) -> list[Json]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway.protocol.bindings.dialect import EVENT_STREAM, JSON, Dialect, Outgoing, Reply, error_details
+from gateway.protocol.bindings.dialect import EVENT_STREAM, JSON, Dialect, Outgoing, Reply, error_body, error_details
 from gateway.protocol.errors import UNTYPED_CODE, AgentError, CallError, NotA2A
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.operations import EXTENDED_CARD, PUSH_DELETE, Operation
@@ -48,7 +48,7 @@ class JsonRpc(Dialect):
         described: Json = {"code": int(error.code), "message": error.message}
         if (data := error.data if self.is_03 else error_details(error) or None) is not None:
             described["data"] = data
-        body = dumps({"jsonrpc": "2.0", "id": call_id, "error": described})
+        body = error_body({"jsonrpc": "2.0", "id": call_id, "error": described}, error)
         if error.keeps_status:
             return Reply(error.status, JSON, body)
         # SDKs discard the body under any other status, and those of 0.3 read a stream's error only from an event.

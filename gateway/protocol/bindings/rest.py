@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from gateway.protocol import operations, quirks
-from gateway.protocol.bindings.dialect import Dialect, Outgoing, Reply, Version, error_details, known_code
+from gateway.protocol.bindings.dialect import Dialect, Outgoing, Reply, Version, error_body, error_details, known_code
 from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, Code, NotA2A
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, SUBSCRIBE, Operation
@@ -103,7 +103,7 @@ class Rest(Dialect):
             rpc_status = code.rpc_status if code and not error.status else _RPC_STATUSES.get(status, "INTERNAL")
             body = {"code": status, "status": rpc_status, "message": error.message, "details": error_details(error)}
             body = {"error": body}
-        return Reply(status, self.content_type, dumps(body))
+        return Reply(status, self.content_type, error_body(body, error))
 
 
 def _segment(value: str) -> str:
