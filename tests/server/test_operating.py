@@ -1,7 +1,9 @@
 """Mistakes and accidents of those who run the gateway."""
 
 import asyncio
+import gc
 import socket
+import weakref
 
 import pytest
 from aiohttp import web
@@ -88,3 +90,13 @@ async def test_draining_waits_for_the_end_of_a_reply_that_is_still_in_our_buffer
             received += more
         await draining
     assert received.endswith(b"x" * 50_000 + b'"}]}]}}')
+
+
+async def test_old_settings_are_freed_after_a_reload(gateway, agent):
+    agent.answer = J1.answer(J1.task())
+    await gateway.send(agent)
+    old = weakref.ref(gateway.state.setup.directory), weakref.ref(gateway.state.setup.resolver)
+    gateway.state.configure(gateway.state.setup.settings)
+    assert (await gateway.send(agent)).status == 200
+    gc.collect()
+    assert [reference() for reference in old] == [None, None]
