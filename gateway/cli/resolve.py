@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli.options import agent_options, config_errors, settings_from
-from gateway.cli.targets import open_directory, read_target
+from gateway.cli.targets import open_directory, read_target, step_text
 
 if TYPE_CHECKING:
     from gateway.config.settings import Settings
@@ -63,10 +63,7 @@ async def _resolve(settings: "Settings", target: str, origin: str | None) -> dic
 def _as_text(report: dict[str, Any]) -> str:
     from gateway.protocol.text import printable
 
-    lines = []
-    for step in report["steps"]:
-        timing = f" ({step['ms']:g} ms)" if "ms" in step else ""
-        lines.append(f"{click.style(step['step'].ljust(10), dim=True)}{step['url']}: {step['result']}{timing}")
+    lines = [click.style(step["step"].ljust(10), dim=True) + step_text(step) for step in report["steps"]]
     colour = "red" if "reason" in report else "green"
     verdict = [
         f"{click.style(key.ljust(10), colour)}{printable(value, 4000)}"

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -30,6 +30,12 @@ def read_target(target: str, max_bytes: int) -> tuple[str, bytes] | None:
             return target, file.read(max_bytes + 1)
     except OSError as error:
         raise click.BadParameter(f"{target} cannot be read: {error.strerror}", param_hint="TARGET") from None
+
+
+def step_text(step: dict[str, Any]) -> str:
+    """One step of the way from a target to its route, for the terminal."""
+    timing = f" ({step['ms']:g} ms)" if "ms" in step else ""
+    return f"{step['url']}: {step['result']}{timing}"
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli.options import config_errors, settings_from
-from gateway.cli.targets import open_directory, read_target
+from gateway.cli.targets import open_directory, read_target, step_text
 from gateway.protocol.text import printable
 
 if TYPE_CHECKING:
@@ -69,8 +69,7 @@ async def _grade_live(settings: "Settings", target: str, with_probe: bool) -> Re
 def _lines(report: Report, file: str) -> Iterator[str]:
     """Every text in a report is printable already. The grade comes last, where the eye is when the command ends."""
     for step in report.get("steps", ()):
-        timing = f" ({step['ms']:g} ms)" if "ms" in step else ""
-        yield _row(step["step"], f"{step['url']}: {step['result']}{timing}", dim=True)
+        yield _row(step["step"], step_text(step), dim=True)
     if report.get("steps"):
         yield ""
     for issue in report["issues"]:

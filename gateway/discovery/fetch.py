@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 from gateway.discovery.agents import Agent
 from gateway.discovery.freshness import DEFAULT_SECONDS, lifetime_seconds
 from gateway.discovery.steps import Steps
+from gateway.egress.basic import basic_line
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.policy import Policy, Zone, internal_flag
-from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.cards.reading import CARD_PATHS, card_too_large, parse_card
 from gateway.protocol.errors import GatewayError, Reason
@@ -194,7 +194,7 @@ class CardFetch:
         if self._agent.trusts(url):
             headers += credentials.card_lines + (await credentials.tokens.line() if credentials.tokens else b"")
         if url.userinfo and b"\nauthorization:" not in headers.lower():
-            headers += b"Authorization: %b\r\n" % basic_credentials(url.userinfo)
+            headers += basic_line(url.userinfo)
         return headers
 
     def _card_in(self, answer: Answer, accept: Accept) -> FetchedCard:

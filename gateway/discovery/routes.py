@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gateway.discovery.agents import Agent
+from gateway.egress.basic import basic_line
 from gateway.egress.budget import Lease
 from gateway.egress.errors import EgressError
 from gateway.egress.policy import Policy, Zone
-from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.bindings.dialect import Outgoing, Version
 from gateway.protocol.cards.interfaces import ORIGIN_HINT, Interface
@@ -82,7 +82,7 @@ class Route:
         self._query = url.query
         version = self.dialect.version.encode()
         self._lines = (_CONTENT % (b"application/json, */*", version), _CONTENT % (b"text/event-stream, */*", version))
-        self._login = b"Authorization: %b\r\n" % basic_credentials(url.userinfo) if url.userinfo else b""
+        self._login = basic_line(url.userinfo)
         self.tenant = "" if self.dialect.is_03 else interface.tenant
         self.has_served = self.probed = False
         self.speaks_a2a: bool | None = None

@@ -10,10 +10,10 @@ from urllib.parse import quote_plus, unquote, urlencode
 from pydantic import SecretStr
 
 from gateway.config.settings import AgentLimits, AgentSettings, OAuth2
+from gateway.egress.basic import basic_credentials, basic_line
 from gateway.egress.budget import Lease
 from gateway.egress.client import USER_AGENT, Client, Pool
 from gateway.egress.errors import EgressError, Fault
-from gateway.egress.proxies import basic_credentials
 from gateway.egress.response import Response
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import InvalidJson, loads
@@ -87,7 +87,7 @@ class TokenSource:
         else:
             # Section 2.3.1 form-encodes both before the Basic encoding, which takes one layer off again.
             userinfo = ":".join(quote_plus(quote_plus(part)) for part in (settings.client_id, secret))
-            headers += b"Authorization: %b\r\n" % basic_credentials(userinfo)
+            headers += basic_line(userinfo)
         body = urlencode({name: value for name, value in form.items() if value}).encode()
         with Lease(self._client.budget) as lease:
             response = Response(lease, _MAX_TOKEN_ANSWER_BYTES)

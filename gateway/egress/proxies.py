@@ -1,16 +1,15 @@
 """The outbound HTTP proxy: which requests go through it, and the CONNECT tunnel."""
 
 import asyncio
-import base64
 import os
 import re
 import socket
 from contextlib import suppress
-from urllib.parse import unquote_to_bytes
 
 from gateway.config.errors import ConfigError
 from gateway.config.patterns import Pattern
 from gateway.config.values import proxy_url
+from gateway.egress.basic import basic_line
 from gateway.egress.errors import EgressError, Fault
 from gateway.protocol.addresses import Address
 from gateway.protocol.urls import Url, bracketed
@@ -44,15 +43,10 @@ class Proxies:
         return agents_own or (None if direct else self._default)
 
 
-def basic_credentials(userinfo: str) -> bytes:
-    user, _, password = userinfo.partition(":")
-    return b"Basic " + base64.b64encode(unquote_to_bytes(f"{user}:{password}"))
-
-
 async def open_tunnel(sock: socket.socket, proxy: Url, url: Url) -> None:
     loop = asyncio.get_running_loop()
     authority = f"{bracketed(url.host)}:{url.port}".encode()
-    login = b"Proxy-Authorization: %b\r\n" % basic_credentials(proxy.userinfo) if proxy.userinfo else b""
+    login = basic_line(proxy.userinfo, b"Proxy-Authorization")
     await loop.sock_sendall(sock, b"CONNECT %b HTTP/1.1\r\nHost: %b\r\n%b\r\n" % (authority, authority, login))
     answer = b""
     while b"\r\n\r\n" not in answer and len(answer) < _MAX_ANSWER_BYTES and (more := await loop.sock_recv(sock, 4096)):

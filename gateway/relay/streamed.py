@@ -49,7 +49,6 @@ class _Relay:
         "_exchange",
         "_frames",
         "_needs_snapshot",
-        "_opened",
         "_repeats",
         "_resolver",
         "_route",
@@ -60,7 +59,7 @@ class _Relay:
     def __init__(self, exchange: Exchange, resolver: Resolver, emit: Emit) -> None:
         self._exchange, self._resolver, self._emit = exchange, resolver, emit
         self._frames: list[bytes] = []
-        self._needs_snapshot = self._opened = False
+        self._needs_snapshot = False
         self._repeats = Repeats()
         subscribed = exchange.operation is SUBSCRIBE
         self.course = Course(exchange.call.dialect.is_03, subscribed, exchange.history_length, exchange.dropped)
@@ -70,9 +69,9 @@ class _Relay:
         try:
             await self._pass_on(await deliver(exchange, self._resolver))
         except AgentError as error:
-            # An agent of the other version may refuse the method in an event.
-            in_first_event = self._opened and not self.course.started and not exchange.healed
-            if not (in_first_event and failures.proves_no_start(self._route, exchange.operation, error)):
+            # An agent of the other version may refuse the method in an event. Any other such refusal has been healed.
+            route, in_first_event = exchange.route, not self.course.started and not exchange.healed
+            if not (route and in_first_event and failures.proves_no_start(route, exchange.operation, error)):
                 raise
             await self._pass_on(await redeliver(exchange, self._resolver, error))
 
@@ -80,7 +79,6 @@ class _Relay:
         exchange = self._exchange
         assert exchange.route
         self._route = route = exchange.route
-        self._opened = True
         try:
             if type(answer) is Response:
                 # 1.0 promises a subscriber the task first, and the 0.3 Python SDK sends only what comes later.
