@@ -12,6 +12,8 @@ from gateway.server.listeners import Listeners
 from gateway.server.state import Gateway
 from tests.support import Agent, Clock, Running
 
+pytest_plugins = ["tests.socket_fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 

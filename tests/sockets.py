@@ -6,10 +6,15 @@ import re
 import socket
 import struct
 
+import pytest
+
 from tests.support import MESSAGE, eventually
 
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 LAST_CHUNK = b"0\r\n\r\n"
+
+also_over_tls = pytest.mark.parametrize("link", ["http", "https", "tunnel"])
+"""Runs a test for each way in which the gateway can reach the `raw` agent."""
 
 
 def as_bytes(body):
@@ -105,10 +110,11 @@ class RawAgent:
     def __init__(self):
         self.peers, self.requests = [], []
         self.reads_bodies = True
+        self.standing_answer = None
         self._waiting = asyncio.Queue()
 
-    async def start(self):
-        self._server = await asyncio.get_running_loop().create_server(self._accept, "127.0.0.1", 0)
+    async def start(self, ssl=None):
+        self._server = await asyncio.get_running_loop().create_server(self._accept, "127.0.0.1", 0, ssl=ssl)
         self.port = self._server.sockets[0].getsockname()[1]
 
     async def stop(self):
@@ -148,6 +154,8 @@ class RawAgent:
         self.requests.append(bytes(peer.received[:end]))
         del peer.received[:end]
         self._waiting.put_nowait(peer)
+        if self.standing_answer:
+            peer.write(self.standing_answer)
 
 
 async def nothing_is_held(gateway):
@@ -162,3 +170,16 @@ async def settles(measure):
         while turns < 20:
             last, turns = (last, turns + 1) if (now := measure()) == last else (now, 0)
             await asyncio.sleep(0.003)
+
+
+async def stalls(peer):
+    await settles(lambda: peer.sent_bytes)
+    await eventually(lambda: peer.blocked)
+
+
+async def deaf(dial, gateway, request):
+    """A caller that has sent `request` and does not read."""
+    caller = await dial(gateway, request)
+    caller.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 17)
+    caller.transport.pause_reading()
+    return caller

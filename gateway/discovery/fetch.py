@@ -12,7 +12,7 @@ from gateway.discovery.agents import Agent
 from gateway.discovery.freshness import DEFAULT_SECONDS, lifetime_seconds
 from gateway.discovery.steps import Steps
 from gateway.egress.basic import basic_line
-from gateway.egress.budget import Lease
+from gateway.egress.budget import FailFastLease, Lease
 from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.policy import Policy, Zone, internal_flag
@@ -104,7 +104,7 @@ class CardFetch:
             return self._read(agent.settings.card_file, accept)
         try:
             async with asyncio.timeout(timeout):
-                with Lease(agent.directory.client.budget) as lease:
+                with FailFastLease(agent.directory.client.budget) as lease:
                     return await self._search(places or await card_places(agent), accept, lease)
         except TimeoutError:
             where = str(self._url or agent.name)

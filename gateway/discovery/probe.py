@@ -8,10 +8,10 @@ from http import HTTPStatus
 
 from gateway.discovery.routes import Reply, Route
 from gateway.discovery.steps import Steps
-from gateway.egress.budget import Lease
+from gateway.egress.budget import FailFastLease
 from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError
-from gateway.egress.response import Response
+from gateway.egress.response import FREE_BYTES, Response
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.dialects import REST_03
@@ -55,7 +55,8 @@ async def _ask(route: Route, headers: bytes) -> Reply:
     if route.tenant:
         params["tenant"] = route.tenant
     outgoing = dialect.encode_request(GET, params, Notes(None, {}))
-    with Lease(route.agent.directory.client.budget) as lease:
+    # An answer with a file may wait for this probe, so a reply of the usual size is never refused.
+    with FailFastLease(route.agent.directory.client.budget, FREE_BYTES) as lease:
         try:
             response = await route.send(GET, outgoing, headers, lease, limits.card_timeout_seconds)
         except (EgressError, GatewayError) as error:

@@ -12,7 +12,7 @@ from gateway.egress.policy import Policy, Zone
 from gateway.egress.response import Response
 from gateway.protocol.bindings.dialect import Outgoing, Version
 from gateway.protocol.cards.interfaces import ORIGIN_HINT, Interface
-from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_schemes
+from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_requirements, read_schemes
 from gateway.protocol.dialects import dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.operations import Operation
@@ -31,12 +31,19 @@ class Source(NamedTuple):
     zone: Zone
     credential_headers: frozenset[str]
     credential_parameters: frozenset[str]
+    requires_credentials: bool
+    """Every alternative in the card's security requirements names a scheme."""
 
     @classmethod
     def of(cls, card: Json, card_url: Url | None, zone: Zone) -> "Source":
-        keys = [scheme.fields for scheme in read_schemes(card).values() if scheme.kind == "apiKey"]
+        schemes, alternatives = read_schemes(card), read_requirements(card)
+        keys = [scheme.fields for scheme in schemes.values() if scheme.kind == "apiKey"]
         headers = frozenset(key["name"].lower() for key in keys if key["location"] == "header")
-        return cls(card_url, zone, headers, frozenset(key["name"] for key in keys if key["location"] == "query"))
+        parameters = frozenset(key["name"] for key in keys if key["location"] == "query")
+        # A client certificate ends at the gateway, so it says nothing about the caller.
+        personal = {name for name, scheme in schemes.items() if scheme.carrier != CLIENT_CERTIFICATE}
+        required = bool(alternatives) and all(personal.intersection(names) for names in alternatives)
+        return cls(card_url, zone, headers, parameters, required)
 
 
 class Reply(NamedTuple):
@@ -139,7 +146,7 @@ class Route:
         return GatewayError(Reason.CREDENTIALS_WITHHELD, detail, hint, url=self.interface.written)
 
     def send(
-        self, operation: Operation, outgoing: Outgoing, headers: bytes, lease: Lease, timeout_seconds: float
+        self, operation: Operation, outgoing: Outgoing, headers: bytes, lease: Lease, seconds: float, client: str = ""
     ) -> Coroutine[Any, Any, Response]:
         """The request, with the configured credentials if they may go there. `headers` are whole lines."""
         verb, path, query, body = outgoing.verb, outgoing.path, outgoing.query, outgoing.body
@@ -152,18 +159,26 @@ class Route:
         if self.trusted:
             headers += agent.credentials.call_lines
             if agent.credentials.tokens:
-                return self._send_with_token(verb, target, headers, body, response, timeout_seconds, operation)
+                return self._send_with_token(verb, target, headers, body, response, seconds, operation, client)
         if self._login and b"\nauthorization:" not in headers.lower():
             headers += self._login
-        return self.pool.request(verb, target, headers, body, response, timeout_seconds, operation.reads_only)
+        return self.pool.request(verb, target, headers, body, response, seconds, operation.reads_only, client)
 
     async def _send_with_token(
-        self, verb: str, target: str, headers: bytes, body: bytes, response: Response, seconds: float, op: Operation
+        self,
+        verb: str,
+        target: str,
+        headers: bytes,
+        body: bytes,
+        response: Response,
+        seconds: float,
+        op: Operation,
+        client: str,
     ) -> Response:
         tokens = self.agent.credentials.tokens
         assert tokens
         line = await tokens.line()
-        await self.pool.request(verb, target, headers + line, body, response, seconds, op.reads_only)
+        await self.pool.request(verb, target, headers + line, body, response, seconds, op.reads_only, client)
         if response.status == 401:
             tokens.reject(line)
         return response

@@ -21,8 +21,10 @@ class Alarm:
         if self._when < self._armed_for:
             self._arm()
 
-    def clear(self) -> None:
-        self._when = inf
+    def clear(self) -> float:
+        """Returns the seconds that were left."""
+        when, self._when = self._when, inf
+        return when - self._loop.time()
 
     def close(self) -> None:
         self._callback, self._armed_for = None, -inf

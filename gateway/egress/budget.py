@@ -1,58 +1,171 @@
-"""One bound on the bytes of all bodies that are held at once, coming and going."""
+"""One bound on the bytes of all bodies that are held at once.
+
+A request that does not fit is refused, since the agent has not seen it yet. An answer is never refused: while there is
+no room, its connection is not read. Answers that all wait for each other would never end, so one of them at a time may
+overdraw the budget until it has been passed on.
+"""
 
 import asyncio
-import time
+from collections.abc import Awaitable
+from typing import Self
 
+from gateway.egress.pacer import Pacer
+from gateway.egress.quota import Quota
 from gateway.protocol.errors import GatewayError, Reason
 
-HEAVY_BYTES = 1 << 18
-LARGE_BYTES = 1 << 20
+# A call that holds more than this cannot take the last eighth of the budget, which is kept for small calls.
+# Their answers can wait, so those leave half of it to new requests.
+_SMALL_CALL_BYTES = 1 << 20
+_REVIEW_SECONDS = 0.01
+# An overdraft that grows by less than this in this time has stalled.
+_STALL_BYTES, _STALL_SECONDS = 1 << 16, 1
 
 
 class Budget:
-    __slots__ = ("_turn", "max_bytes", "used_bytes")
-
     def __init__(self, max_bytes: int) -> None:
-        self.max_bytes, self.used_bytes = max_bytes, 0
-        self._turn = asyncio.Lock()
+        self.max_bytes = max_bytes
+        self.callers = 1
+        """The number of callers that share the budget."""
+        self.quota, self.pacer = Quota(), Pacer()
+        self.overdraft: _Overdraft | None = None
+        self._waiting: dict[asyncio.Future[None], Lease] = {}
+        self._review_timer: asyncio.TimerHandle | None = None
 
-    async def take_turn(self) -> None:
-        """Await this just before parsing a heavy body. Many in one turn of the loop would stall every other call."""
-        await self._turn.acquire()
-        loop, started = asyncio.get_running_loop(), time.perf_counter()
-        # The next turn begins after a pause of a quarter of this one's time.
-        loop.call_soon(lambda: loop.call_later((time.perf_counter() - started) / 4, self._turn.release))
+    @property
+    def used_bytes(self) -> int:
+        return self.quota.used
 
-    def exhausted(self) -> GatewayError:
-        detail = f"The gateway holds its limit of {self.max_bytes} bytes of bodies."
-        hint = "Try again shortly, or raise limits.max_buffered_bytes."
-        return GatewayError(Reason.OVERLOADED, detail, hint, retry_after=1, transient=True)
+    def fits(self, lease: "Lease", size: int, can_wait: bool = False) -> bool:
+        # An overdraft comes on top of the limit, or it would use up the room that is kept for small calls.
+        limit = self.max_bytes + self.overdraft.size if self.overdraft else self.max_bytes
+        if lease.held_bytes + size > _SMALL_CALL_BYTES:
+            limit -= self.max_bytes // 8
+        elif can_wait:
+            limit -= self.max_bytes // 16
+        return self.quota.admits(lease.caller, size, limit, self.callers)
+
+    async def wait_for_room(self, lease: "Lease") -> None:
+        loop = asyncio.get_running_loop()
+        self._waiting[room := loop.create_future()] = lease
+        self._review_timer = self._review_timer or loop.call_later(_REVIEW_SECONDS, self._review)
+        try:
+            await room
+        finally:
+            del self._waiting[room]
+
+    def _review(self) -> None:
+        """Wake the oldest answers that there is room for, and let one of the others overdraw."""
+        loop = asyncio.get_running_loop()
+        if self.overdraft and self.overdraft.has_ended(self, loop.time()):
+            self.overdraft = None
+        left, full, promised_bytes = [], set(), 0
+        for room, lease in self._waiting.items():
+            if room.done():
+                continue
+            kind = (lease.caller, lease.held_bytes > _SMALL_CALL_BYTES)
+            if kind not in full and self.fits(lease, promised_bytes + 1, can_wait=True):
+                promised_bytes += _SMALL_CALL_BYTES // 4
+                room.set_result(None)
+            else:
+                full.add(kind)
+                left.append(room)
+        if left and not self.overdraft:
+            room = min(left, key=lambda room: self.quota.by_caller[self._waiting[room].caller])
+            self.overdraft = _Overdraft(self._waiting[room], loop.time())
+            room.set_result(None)
+        self._review_timer = loop.call_later(_REVIEW_SECONDS, self._review) if left else None
+
+
+class _Overdraft:
+    """The permission of one call to read its answer although the budget is used up."""
+
+    def __init__(self, lease: "Lease", now: float) -> None:
+        self.lease, self._start_bytes = lease, lease.held_bytes
+        self._checked_at, self._checked_size = now, 0
+
+    @property
+    def size(self) -> int:
+        return max(0, self.lease.held_bytes - self._start_bytes)
+
+    def has_ended(self, budget: Budget, now: float) -> bool:
+        """It ends when it is paid back. If its agent or caller stalls, it also ends if the budget can absorb it."""
+        if self.lease.held_bytes < self._start_bytes:
+            return True
+        if now < self._checked_at + _STALL_SECONDS:
+            return False
+        stalled = self.size - self._checked_size < _STALL_BYTES
+        self._checked_at, self._checked_size = now, self.size
+        return stalled and (self.size < _STALL_BYTES or budget.used_bytes <= budget.max_bytes * 15 // 16)
 
 
 class Lease:
-    """One request's share. Whoever makes it must release it."""
+    """The bytes that one call holds. Whatever holds a body charges it here, and `release` returns all that is left."""
 
-    __slots__ = ("budget", "held_bytes")
+    __slots__ = ("_budget", "caller", "held_bytes")
 
-    def __init__(self, budget: Budget) -> None:
-        self.budget, self.held_bytes = budget, 0
+    def __init__(self, budget: Budget, caller: str = "") -> None:
+        self._budget, self.caller, self.held_bytes = budget, caller, 0
 
-    def take(self, size: int) -> None:
-        budget = self.budget
-        room = budget.max_bytes - budget.used_bytes
-        if self.held_bytes + size > LARGE_BYTES:
-            room -= budget.max_bytes // 8  # so that a flood of large bodies cannot stop small calls and streams
-        if size > room:
-            raise budget.exhausted()
-        budget.used_bytes += size
+    def reserve(self, size: int) -> None:
+        """Charge bytes that can still be refused. Raises `overloaded`."""
+        budget = self._budget
+        if not budget.fits(self, size):
+            raise _exhausted(budget, self.caller)
         self.held_bytes += size
+        budget.quota.add(self.caller, size)
 
-    def release(self, keep: int = 0) -> None:
-        self.budget.used_bytes -= self.held_bytes - keep
-        self.held_bytes = keep
+    def charge(self, size: int) -> None:
+        """Charge bytes that are already here, whether or not they fit. A negative size returns bytes."""
+        self.held_bytes += size
+        self._budget.quota.add(self.caller, size)
 
-    def __enter__(self) -> "Lease":
+    def has_room(self) -> bool:
+        budget = self._budget
+        return budget.fits(self, 1, True) or (budget.overdraft is not None and budget.overdraft.lease is self)
+
+    def wait_for_room(self) -> Awaitable[None]:
+        return self._budget.wait_for_room(self)
+
+    def wait_to_parse(self, size: int) -> Awaitable[None]:
+        return self._budget.pacer.turn(self.caller, size)
+
+    def release(self) -> None:
+        budget = self._budget
+        budget.quota.add(self.caller, -self.held_bytes)
+        self.held_bytes = 0
+        if budget.overdraft and budget.overdraft.lease is self:
+            budget.overdraft = None
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+
+class FailFastLease(Lease):
+    """A lease for a request of the gateway's own, such as a card fetch. It refuses where another would wait."""
+
+    __slots__ = ("_free_bytes",)
+
+    def __init__(self, budget: Budget, free_bytes: int = 0) -> None:
+        """The first `free_bytes` are never refused."""
+        super().__init__(budget)
+        self._free_bytes = free_bytes
+
+    def charge(self, size: int) -> None:
+        if size > 0 and self.held_bytes + size > self._free_bytes:
+            self.reserve(size)
+        else:
+            super().charge(size)
+
+    def has_room(self) -> bool:
+        return True
+
+
+def _exhausted(budget: Budget, caller: str) -> GatewayError:
+    detail = f"The gateway has no room within its limit of {budget.max_bytes} bytes of bodies"
+    if caller and budget.callers > 1:
+        detail += f", or within the share of the caller {caller}"
+    hint = "Try again shortly, or raise limits.max_buffered_bytes."
+    return GatewayError(Reason.OVERLOADED, detail + ".", hint, retry_after=1, transient=True)

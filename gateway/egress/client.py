@@ -6,14 +6,16 @@ from weakref import WeakValueDictionary
 
 from gateway import __version__
 from gateway.egress.budget import Budget
-from gateway.egress.connection import Connection
+from gateway.egress.connection import READ_BYTES, Connection
 from gateway.egress.dialer import Dialer, Origin
 from gateway.egress.dns import Dns, Lookup
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.flights import Flights
+from gateway.egress.idle import IdleConnections
 from gateway.egress.outbox import Outbox
 from gateway.egress.policy import Zone
 from gateway.egress.response import Response
+from gateway.egress.tls_session import TlsSession
 
 USER_AGENT = b"User-Agent: a2a-gateway/%b\r\n" % __version__.encode()
 
@@ -26,6 +28,7 @@ class Client:
         self.via = f"a2a-gateway-{secrets.token_hex(4)}"
         """This process's name in `Via`, by which it knows a request that has come round again."""
         self.flights, self.outbox = Flights(), Outbox()
+        self.read_buffer = memoryview(bytearray(READ_BYTES))
         self._dns = Dns(lookup)
         self.dialer = Dialer(self._dns)
         # A pool lives as long as a route or a connection refers to it.
@@ -53,7 +56,7 @@ class Pool:
 
     def __init__(self, client: Client, origin: Origin) -> None:
         self._client, self.origin = client, origin
-        self._idle: dict[Connection, None] = {}
+        self._idle: IdleConnections[Connection] = IdleConnections()
         self._lines = f"Host: {origin.url.authority}\r\nAccept-Encoding: identity\r\n".encode()
         self._via = f"Via: 1.1 {client.via}\r\n".encode()
 
@@ -66,16 +69,22 @@ class Pool:
         response: Response,
         timeout_seconds: float,
         repeatable: bool = False,
+        client: str = "",
     ) -> Response:
-        """`headers` are whole lines. Raises EgressError, or the GatewayError `blocked` or `overloaded`."""
+        """`headers` are whole lines, and `client` is whom the request is for.
+
+        Raises EgressError, or the GatewayError `blocked` or `overloaded`.
+        """
         length = b"Content-Length: %d\r\n" % len(body) if verb == "POST" else b""
         line = f"{verb} {target} HTTP/1.1\r\n".encode()
         head = b"".join((line, self._lines, headers, self._via, length, b"\r\n"))
-        response.repeatable, reused = repeatable, bool(self._idle)
-        connection = self._idle.popitem()[0] if reused else await self._connect()
+        reused = self._idle.take(client, repeatable)
+        connection = reused or await self._connect(client)
         while True:
             try:
                 await connection.send(head, body, response, timeout_seconds)
+                if (response.source or response.inflating) and not response.streaming:
+                    await response.read_to_end()
             except BaseException:
                 response.close()
                 raise
@@ -83,6 +92,7 @@ class Pool:
             if error is None or (response.streaming and response.status):
                 return response
             response.error = None
+            response.close()
             # The agent may have closed the idle connection just as it was taken, but that cannot be known.
             met_close = reused and not response.status and type(error) is EgressError and error.fault is Fault.CLOSED
             if not (met_close and repeatable):
@@ -90,15 +100,19 @@ class Pool:
                     raise error
                 finally:
                     del error  # this frame would hold the error, the error this frame, and both the body
-            reused, connection = False, await self._connect()
+            reused, connection = None, await self._connect(client)
 
-    async def _connect(self) -> Connection:
-        connection = await self._client.dialer.dial(self.origin, self._new_connection)
+    async def _connect(self, client: str) -> Connection:
+        shared = self._client
+
+        def create(zone: Zone, tls: TlsSession | None) -> Connection:
+            return Connection(zone, tls, client, shared.outbox, shared.read_buffer, self._idle, forget)
+
+        def forget(connection: Connection) -> None:
+            shared.connections.pop(connection, None)
+
+        connection = await shared.dialer.dial(self.origin, create)
         if connection.closed:
             raise EgressError(Fault.CONNECT, "closed the connection before anything was sent")
-        self._client.connections[connection] = self
+        shared.connections[connection] = self
         return connection
-
-    def _new_connection(self, zone: Zone) -> Connection:
-        client = self._client
-        return Connection(zone, client.outbox, self._idle, lambda connection: client.connections.pop(connection, None))

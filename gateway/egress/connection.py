@@ -6,34 +6,45 @@ answer can ever reach another.
 
 import asyncio
 import re
+import ssl
 from collections.abc import Callable
 from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from gateway.egress import idle
 from gateway.egress.alarm import Alarm
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.outbox import Outbox
 from gateway.egress.policy import Zone
-from gateway.egress.response import Response
+from gateway.egress.response import FREE_BYTES, Response
+from gateway.egress.tls_session import TlsSession
 from gateway.protocol.errors import GatewayError
 
-# uvicorn and Node.js close an idle connection after 5 s, and a call that meets the close cannot be repeated.
-IDLE_SECONDS = 4.0
 MAX_HEAD_BYTES = 1 << 16
-_PAUSE_AT_BYTES = 1 << 16
+READ_BYTES = 1 << 18
+_FRAMING = (b"content-length", b"transfer-encoding")
 _IDLE_HINT = re.compile(rb"timeout=(\d{1,6})")
 
 
-class Connection(asyncio.Protocol):
+class Connection(asyncio.BufferedProtocol):
     _transport: asyncio.Transport
 
     def __init__(
-        self, zone: Zone, outbox: Outbox, idle: dict["Connection", None], on_lost: Callable[["Connection"], object]
+        self,
+        zone: Zone,
+        tls: TlsSession | None,
+        client: str,
+        outbox: Outbox,
+        read_buffer: memoryview,
+        pool: idle.IdleConnections["Connection"],
+        on_lost: Callable[["Connection"], object],
     ) -> None:
-        """`idle` is where the connection waits between requests."""
-        self._zone, self._outbox, self._idle, self._on_lost = zone, outbox, idle, on_lost
+        """All connections share `read_buffer`. This one waits in `pool` between the requests of `client`."""
+        self._zone, self._tls, self._client = zone, tls, client
+        self._outbox, self._read_buffer, self._pool, self._on_lost = outbox, read_buffer, pool, on_lost
         self._loop = asyncio.get_running_loop()
+        self._retire_at = self._loop.time() + idle.MAX_AGE_SECONDS
         self._alarm = Alarm(self._on_alarm)
         self._response: Response | None = None
         self._fields: list[tuple[bytes, bytes]] = []
@@ -41,32 +52,49 @@ class Connection(asyncio.Protocol):
         self.on_body = self._body.append
         self._parser = HttpResponseParser(self)
         self._head_status = self._overhead_bytes = 0
-        self._timeout_seconds = 0.0
+        self._timeout_seconds = self._seconds_left = 0.0
         self._complete = self._reusable = self._paused = False
         self.closed = False
 
     def send(self, head: bytes, body: bytes, response: Response, timeout_seconds: float) -> asyncio.Future[None]:
-        """The future is done when `response` can be handed over, or holds its error."""
+        """The future is done when `response` is whole, needs its reader, or holds an error."""
         self._response, self._complete, self._head_status = response, False, 0
         self._overhead_bytes = 0
-        response.connection, response.zone = self, self._zone
-        self._outbox.write(self._transport, head, body)
-        response.waiter = waiter = self.expect(timeout_seconds)
+        response.source, response.zone = self, self._zone
+        response.waiter = waiter = self.resume(timeout_seconds)
+        if self._tls is None:
+            self._outbox.write(self._transport, head, body)
+            return waiter
+        try:
+            for records in self._tls.encrypt(head, body):
+                if not self._transport.is_closing():
+                    self._outbox.write(self._transport, b"", records)
+        except ssl.SSLError:
+            self.abort()
         return waiter
 
-    def expect(self, timeout_seconds: float) -> asyncio.Future[None]:
+    def pause(self) -> None:
+        """Stop reading. The agent is not to blame for that time, so its deadline stops too."""
+        if not self._paused:
+            self._paused, self._seconds_left = True, self._alarm.clear()
+            self._transport.pause_reading()
+
+    def resume(self, timeout_seconds: float | None) -> asyncio.Future[None]:
+        """Read on, with a new deadline or else with what is left of the old one."""
         if self._paused:
             self._paused = False
             self._transport.resume_reading()
-        self._timeout_seconds = timeout_seconds
-        self._alarm.set(timeout_seconds)
+            self._alarm.set(self._seconds_left)
+        if timeout_seconds is not None:
+            self._timeout_seconds = timeout_seconds
+            self._alarm.set(timeout_seconds)
         return self._loop.create_future()
 
-    def abort(self, error: Exception | None = None) -> None:
+    def abort(self, error: Exception | None = None, by_agent: bool = False) -> None:
         self.closed = True
-        self._idle.pop(self, None)
+        self._pool.remove(self._client, self, by_agent)
         if response := self._response:
-            self._response = response.connection = None
+            self._response = response.source = None
             response.error = error or EgressError(Fault.CLOSED, "closed the connection")
             response.wake()
         self._transport.abort()
@@ -76,55 +104,34 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
-        if (response := self._response) is None:
-            return self.abort()
-        broken = None
-        try:
-            self._parser.feed_data(data)
-        except (HttpParserError, HttpParserUpgrade) as error:
-            self._reusable = False
-            if not self._complete:
-                broken = EgressError(Fault.INVALID, f"sent something that is not valid HTTP ({error})")
-        try:
-            if self._head_status and not response.status:
-                fields, self._fields = self._fields, []
-                response.begin(self._head_status, fields)
-            if body := self._body:
-                self._overhead_bytes = 0
-                chunk = b"".join(body)
-                body.clear()
-                response.receive(chunk)
-            elif not self._complete:
-                self._overhead_bytes += len(data)
-                if self._overhead_bytes > MAX_HEAD_BYTES:
-                    raise EgressError(Fault.INVALID, f"sent more than {MAX_HEAD_BYTES} bytes of headers")
-        except (EgressError, GatewayError) as error:
-            return self.abort(error.with_traceback(None))
-        if broken:
-            self.abort(broken)
-        elif self._complete:
-            self._finish(response)
-        elif response.streaming and response.status:
-            self._hand_over(response)
-        return None
+    def get_buffer(self, sizehint: int) -> memoryview:
+        # Each read overshoots a full budget by its size, so reads are then small.
+        response = self._response
+        return self._read_buffer if response and response.lease.has_room() else self._read_buffer[:FREE_BYTES]
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if (tls := self._tls) is None:
+            self._receive(self._read_buffer[:nbytes])
+            return
+        if data := tls.decrypt(self._read_buffer[:nbytes]):
+            self._receive(data)
+        if tls.ended:
+            self.eof_received()
+        elif tls.broken:
+            self.abort(by_agent=True)
+        elif (replies := tls.replies()) and not self.closed:
+            self._outbox.write(self._transport, b"", replies)
 
     def eof_received(self) -> None:
         response = self._response
-        headers = response.headers if response and response.status else None
-        if (
-            response
-            and headers is not None
-            and b"content-length" not in headers
-            and b"transfer-encoding" not in headers
-        ):
+        if response and response.status and response.headers.keys().isdisjoint(_FRAMING):
             self._reusable = False
             self._finish(response)  # such a body ends with its connection
         else:
-            self.abort()
+            self.abort(by_agent=True)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.abort()
+        self.abort(by_agent=True)
         self._alarm.close()
         self._on_lost(self)
         del self._parser  # it refers back to this connection, and the pair would wait for the collector
@@ -149,22 +156,54 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         self._complete = self._head_status > 0
 
-    def _hand_over(self, response: Response) -> None:
-        self._alarm.clear()  # the agent is not to blame while the caller is slow to read
-        response.wake()
-        if response.unread_bytes >= _PAUSE_AT_BYTES and not self._paused:
-            self._paused = True
-            self._transport.pause_reading()
+    def _receive(self, data: bytes | memoryview) -> None:
+        if (response := self._response) is None:
+            self._pool.reusable = False
+            return self.abort(by_agent=True)
+        broken = None
+        try:
+            self._parser.feed_data(data)
+        except (HttpParserError, HttpParserUpgrade) as error:
+            self._reusable = False
+            if self._complete:
+                self._pool.reusable = False
+            else:
+                broken = EgressError(Fault.INVALID, f"sent something that is not valid HTTP ({error})")
+        try:
+            if self._head_status and not response.status:
+                fields, self._fields = self._fields, []
+                response.begin(self._head_status, fields)
+            if body := self._body:
+                self._overhead_bytes = 0
+                chunk = b"".join(body)
+                body.clear()
+                response.receive(chunk)
+            elif not self._complete:
+                self._overhead_bytes += len(data)
+                if self._overhead_bytes > MAX_HEAD_BYTES:
+                    raise EgressError(Fault.INVALID, f"sent more than {MAX_HEAD_BYTES} bytes of headers")
+        except (EgressError, GatewayError) as error:
+            return self.abort(error.with_traceback(None))
+        if broken:
+            self.abort(broken)
+        elif self._complete:
+            self._finish(response)
+        elif response.status:
+            if response.streaming:
+                self._alarm.clear()  # the stream's reader sets the next deadline when it wants more
+            response.after_read()
+        return None
 
     def _finish(self, response: Response) -> None:
-        self._response = response.connection = None
+        self._response = response.source = None
         response.wake()
-        idle_seconds = IDLE_SECONDS
+        idle_seconds = idle.MAX_IDLE_SECONDS
         if b"keep-alive" in response.headers and (hint := _IDLE_HINT.search(response.headers[b"keep-alive"])):
-            idle_seconds = min(idle_seconds, int(hint[1]) - 0.5)
+            idle_seconds = min(idle_seconds, idle.with_margin(int(hint[1])))
         # An answer can come before the request is all sent, and the rest would be read as the next request.
-        if self._reusable and not self._paused and not self._transport.get_write_buffer_size():
-            self._idle[self] = None
+        reusable = self._reusable and self._pool.reusable and not self._transport.get_write_buffer_size()
+        if reusable and idle_seconds and not self._paused and self._loop.time() < self._retire_at:
+            self._pool.put(self._client, self)
             self._alarm.set(idle_seconds)
         else:
             self.abort()

@@ -13,9 +13,11 @@ import aiohappyeyeballs
 from gateway.egress.connection import Connection
 from gateway.egress.dns import Dns
 from gateway.egress.errors import EgressError, Fault
+from gateway.egress.keepalive import enable_keepalive
 from gateway.egress.policy import Policy, Zone, internal_flag, zone_of
 from gateway.egress.proxies import open_tunnel
 from gateway.egress.tls import default_context
+from gateway.egress.tls_session import TlsSession
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.urls import IpAddress, Url, ip_of
 
@@ -74,7 +76,7 @@ class Dialer:
             raise refusals[0]
         return allowed
 
-    async def dial(self, origin: Origin, protocol: Callable[[Zone], Connection]) -> Connection:
+    async def dial(self, origin: Origin, protocol: Callable[[Zone, TlsSession | None], Connection]) -> Connection:
         url, proxy = origin.url, origin.proxy
         zones = await self.allowed(origin)
         strictest = Zone.PUBLIC if Zone.PUBLIC in zones.values() else Zone.PRIVATE
@@ -86,12 +88,14 @@ class Dialer:
                     await open_tunnel(sock, proxy, url)
                 else:
                     sock = await _connect(zones, url.port)
-                context = (origin.tls or default_context()) if url.scheme == "https" else None
-                fault = Fault.TLS if context else fault
+                enable_keepalive(sock)
+                tls = None
+                if url.scheme == "https":
+                    fault, tls = Fault.TLS, TlsSession(origin.tls or default_context(), url.host)
+                    await tls.handshake(sock)
                 handed, sock = sock, None
-                _, connection = await asyncio.get_running_loop().create_connection(
-                    lambda: protocol(strictest), sock=handed, ssl=context, server_hostname=url.host if context else None
-                )
+                loop = asyncio.get_running_loop()
+                _, connection = await loop.create_connection(lambda: protocol(strictest, tls), sock=handed)
                 return connection
         except OSError as error:
             raise _explained(error, fault, origin) from error

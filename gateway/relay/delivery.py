@@ -5,7 +5,7 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
-from gateway.egress.budget import HEAVY_BYTES
+from gateway.egress.pacer import PACED_BYTES
 from gateway.protocol import quirks
 from gateway.protocol.dialects import JSONRPC_03, REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
@@ -13,6 +13,7 @@ from gateway.protocol.operations import EXTENDED_CARD, LIST, PUSH_GET, SEND, STR
 from gateway.relay import further_reads, headers, sending
 from gateway.relay.exchange import Exchange
 from gateway.relay.failures import NotStarted
+from gateway.relay.listing import require_private_list
 
 
 async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
@@ -64,8 +65,8 @@ async def _attempt(exchange: Exchange, resolver: Resolver, route: Route) -> Any:
         _check_carried(exchange, route)
     if operation is PUSH_GET and not exchange.config_id and route.dialect is not JSONRPC_03:
         return None  # only JSON-RPC 0.3 can ask without an id; the config is picked from the list
-    if exchange.request is None and len(exchange.call.body) > HEAVY_BYTES:
-        await exchange.lease.budget.take_turn()
+    if exchange.request is None and len(exchange.call.body) > PACED_BYTES:
+        await exchange.lease.wait_to_parse(len(exchange.call.body))
     outgoing = sending.encode(exchange, route, operation, *exchange.take_request())
     return await sending.send(exchange, route, operation, outgoing, route.agent.limits.call_timeout_seconds)
 
@@ -81,9 +82,8 @@ def _check_carried(exchange: Exchange, route: Route) -> None:
     if exchange.operation is LIST and route.dialect.is_03:
         hint = "If it speaks 1.0, mend its card or set dialect for this agent."
         raise unsupported(f"{agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)
-    if exchange.operation is LIST and route.supplied and exchange.shares_identity and not agent.settings.shared_tasks:
-        detail = f"All callers are one identity to {agent.name}, so its list would hold the tasks of others."
-        raise GatewayError(Reason.FORBIDDEN, detail, "If they may see each other's, set shared_tasks: true for it.")
+    if exchange.operation is LIST:
+        require_private_list(route, exchange.callers_of)
 
 
 def _after_healing(exchange: Exchange, route: Route, error: CallError, has_served: bool) -> CallError:

@@ -1,7 +1,7 @@
 """All that is known about one call while it lasts."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from gateway.discovery.agents import Agent
@@ -9,6 +9,7 @@ from gateway.discovery.resolution import Resolution
 from gateway.discovery.routes import Route
 from gateway.egress.budget import Lease
 from gateway.protocol import quirks
+from gateway.protocol.addresses import Address
 from gateway.protocol.bindings.dialect import invalid_params
 from gateway.protocol.calls import Call
 from gateway.protocol.errors import Malformed
@@ -32,8 +33,9 @@ class Exchange:
     """The agent's URL at this gateway."""
     caller_name: str = ""
     caller_doubles_bytes: bool = False
-    shares_identity: bool = False
-    """Other callers reach this agent too."""
+    client: str = ""
+    """The caller's name or, if it has no key, its address."""
+    callers_of: Callable[[Address], frozenset[str]] = field(init=False)
 
     # The canonical request, and what it asks for, which is kept when the request is let go.
     request: tuple[Json, Notes] | None = None

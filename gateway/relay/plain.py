@@ -61,7 +61,7 @@ async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, starte
             if not running:
                 break
             del task, notes
-            exchange.lease.release(keep=len(exchange.call.body) + len(exchange.latest_reply))
+            exchange.lease.charge(len(exchange.call.body) + len(exchange.latest_reply) - exchange.lease.held_bytes)
 
 
 def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from gateway.discovery.routes import Route
-from gateway.egress.budget import HEAVY_BYTES, LARGE_BYTES
 from gateway.egress.errors import NEVER_SENT, EgressError
+from gateway.egress.pacer import PACED_BYTES
 from gateway.egress.response import Response
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Outgoing, invalid_params
@@ -23,6 +23,9 @@ from gateway.relay import failures, headers
 from gateway.relay.exchange import Exchange
 from gateway.relay.failures import NotStarted
 
+# The caller's own body is kept for a retry, so its encoded copy is charged too if it is larger than this.
+_CHARGED_COPY_BYTES = 1 << 20
+
 
 def encode(exchange: Exchange, route: Route, operation: Operation, params: Json, notes: Notes) -> Outgoing:
     dialect = route.dialect
@@ -34,10 +37,6 @@ def encode(exchange: Exchange, route: Route, operation: Operation, params: Json,
         outgoing = dialect.encode_request(operation, params, notes, exchange.call.id)
     except Malformed as error:
         raise invalid_params(error, exchange.call.dialect) from error
-    if len(outgoing.body) > LARGE_BYTES:
-        # The caller's own body is kept beside it, in case the route has to be healed.
-        exchange.lease.release(keep=len(exchange.call.body))
-        exchange.lease.take(len(outgoing.body))
     if exchange.sent_query:
         outgoing.query = f"{outgoing.query}&{exchange.sent_query}".lstrip("&")
     return outgoing
@@ -45,11 +44,14 @@ def encode(exchange: Exchange, route: Route, operation: Operation, params: Json,
 
 async def send(exchange: Exchange, route: Route, operation: Operation, outgoing: Outgoing, seconds: float) -> Any:
     """The result in its wire form, or the Response if that is a stream. Raises NotStarted or a CallError."""
+    lease, copy_bytes = exchange.lease, len(outgoing.body) if len(outgoing.body) > _CHARGED_COPY_BYTES else 0
+    if copy_bytes:
+        lease.reserve(copy_bytes)
     try:
-        response = await route.send(operation, outgoing, exchange.sent_headers, exchange.lease, seconds)
+        response = await route.send(operation, outgoing, exchange.sent_headers, lease, seconds, exchange.client)
         if operation is SUBSCRIBE and route.dialect.binding == "rest" and _wants_other_verb(response):
             outgoing.verb = "GET" if outgoing.verb == "POST" else "POST"
-            response = await route.send(operation, outgoing, exchange.sent_headers, exchange.lease, seconds)
+            response = await route.send(operation, outgoing, exchange.sent_headers, lease, seconds, exchange.client)
     except EgressError as error:
         failure = failures.no_answer(route, error)
         if error.fault in NEVER_SENT:
@@ -59,12 +61,16 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
         if error.reason is Reason.BLOCKED:
             raise NotStarted(route.with_origin_hint(error)) from error
         raise
+    finally:
+        outgoing.body = b""
+        if copy_bytes:
+            lease.charge(-copy_bytes)
     if operation is exchange.operation:
         headers.for_caller(exchange, route, response)
     if response.streaming:
         return response
-    if response.unread_bytes > HEAVY_BYTES:
-        await exchange.lease.budget.take_turn()
+    if response.unread_bytes > PACED_BYTES:
+        await lease.wait_to_parse(response.unread_bytes)
     try:
         limits, names_task = route.agent.limits, bool(exchange.task_id)
         result = route.dialect.decode_answer(operation, response.status, response.take(), limits, names_task)

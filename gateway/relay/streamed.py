@@ -7,8 +7,8 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
-from gateway.egress.budget import HEAVY_BYTES
 from gateway.egress.errors import EgressError, Fault
+from gateway.egress.pacer import PACED_BYTES
 from gateway.egress.response import Response
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, Reason
@@ -20,6 +20,7 @@ from gateway.relay import failures, further_reads, sending
 from gateway.relay.delivery import deliver, redeliver
 from gateway.relay.events import Course
 from gateway.relay.exchange import Exchange
+from gateway.relay.overlap import without_overlap
 from gateway.relay.repeats import Repeats
 
 Emit = Callable[[bytes, int], Awaitable[None]]
@@ -27,6 +28,8 @@ Emit = Callable[[bytes, int], Awaitable[None]]
 
 _AFTER_FINAL_SECONDS = 2
 _SNAPSHOT_WAIT_SECONDS = 0.25
+_OVERLAP_WAIT_SECONDS = 0.02
+_MAX_FRAMING_BYTES = 1 << 16
 _FIRST_BATCH, _LARGEST_BATCH = 4, 128
 
 
@@ -104,12 +107,13 @@ class _Relay:
     async def _pump(self, response: Response) -> None:
         limits, lease, call, course = self._route.agent.limits, self._exchange.lease, self._exchange.call, self.course
         parser = EventParser(limits.max_body_bytes)
-        if self._needs_snapshot and not response.unread_bytes:
-            await self._snapshot_if_silent(response)
+        if self._needs_snapshot:
+            await self._start_with_task(response, parser)
         while True:
-            if course.started:
+            if course.started and call.body:
+                lease.charge(-len(call.body))
                 call.body = b""  # it was kept in case the route had to be healed
-            lease.release(keep=len(call.body) + parser.pending_bytes + response.unread_bytes)
+            response.keep(parser.pending_bytes)
             if not await response.readable(
                 _AFTER_FINAL_SECONDS if course.declared_over else limits.stream_idle_seconds
             ):
@@ -129,8 +133,8 @@ class _Relay:
     async def _relay(self, events: list[bytes]) -> None:
         """The events go the ordinary way in growing batches, between which runs of repeats are taken off."""
         limits, unwrap, operation = self._route.agent.limits, self._route.dialect.unwrap, self._exchange.operation
-        if self._exchange.lease.held_bytes > HEAVY_BYTES and max(map(len, events), default=0) > HEAVY_BYTES:
-            await self._exchange.lease.budget.take_turn()
+        if (size := sum(map(len, events))) > PACED_BYTES:
+            await self._exchange.lease.wait_to_parse(size)
         done, batch, repeats, course = 0, _FIRST_BATCH, self._repeats, self.course
         while (start := repeats.translate(events, done, self._frames)) < len(events):
             batch = _FIRST_BATCH if start > done else batch
@@ -150,10 +154,6 @@ class _Relay:
         notes = Notes(dialect.schema, exchange.dropped, exchange.lease.held_bytes)
         for wire in results:
             event = read("Event", wire, notes)
-            if self._needs_snapshot:
-                self._needs_snapshot = False
-                if "task" not in event:
-                    await self._add_snapshot()
             if notes.files:
                 await further_reads.fit_files(exchange, self._resolver, notes)
             for admitted in admit(event):
@@ -170,28 +170,48 @@ class _Relay:
                 return dumps(exchange.call.dialect.schema.write("Event", self.course.admit(event)[0], notes), 0)
         return None
 
-    async def _snapshot_if_silent(self, response: Response) -> None:
-        await asyncio.sleep(_SNAPSHOT_WAIT_SECONDS)
-        if not response.unread_bytes and response.connection:
-            self._needs_snapshot = False
-            await self._add_snapshot()
-            await self._flush()
+    async def _start_with_task(self, response: Response, parser: EventParser) -> None:
+        """Relay the first events of a subscription, with the task in front of them if the agent leaves it out."""
+        exchange, route = self._exchange, self._route
+        notes = Notes(route.dialect.schema, exchange.dropped, route.agent.limits.max_body_bytes)
+        texts: list[bytes] = []
 
-    async def _add_snapshot(self) -> None:
-        with suppress(CallError):
-            task = await sending.ask_for_wire(self._exchange, GET, {"id": self._exchange.task_id})
-            await self._translate([task])
+        def received() -> list[Any]:
+            texts.extend(parser.feed(response.take()))
+            events = []
+            with suppress(*failures.STREAM_FAULTS):  # a bad event raises again when it is relayed below
+                for document in loads_each(texts, route.agent.limits):
+                    events.append(route.dialect.read_result("Event", route.dialect.unwrap(document, SUBSCRIBE), notes))
+            return events
+
+        if not response.unread_bytes:
+            await asyncio.sleep(_SNAPSHOT_WAIT_SECONDS)
+        events = received()
+        if "task" not in events[0] if events else not texts and (response.source or response.inflating):
+            with suppress(CallError):
+                wire = await sending.ask_for_wire(exchange, GET, {"id": exchange.task_id})
+                task = sending.read(exchange, route, "Task", wire)[0]
+                before = len(received())
+                await asyncio.sleep(_OVERLAP_WAIT_SECONDS)
+                events = received()
+                fresh = set(map(id, without_overlap(task, events, before)))
+                texts = [text for text, event in zip(texts, events, strict=False) if id(event) in fresh] + texts[
+                    len(events) :
+                ]
+                await self._translate([wire])
+        await self._relay(texts)
 
     async def _flush(self) -> None:
         if frames := self._frames:
-            call, count = self._exchange.call, len(frames)
+            call, lease, self._frames = self._exchange.call, self._exchange.lease, []
             before, after = call.dialect.event_frame(call.id)
-            # The caller's id, and ids that were filled in, can make the frames larger than what was received.
-            lease, size = self._exchange.lease, sum(map(len, frames)) + len(before) * count
-            if size > lease.held_bytes + HEAVY_BYTES:
-                self._frames = []
-                lease.take(size - lease.held_bytes)
-            data = b"".join((before, (after + before).join(frames), after))
-            frames.clear()
-            await self._emit(data, count)
+            # Ids that were filled in can make the frames larger than what was received.
+            lease.charge(excess := max(0, sum(map(len, frames)) - lease.held_bytes))
+            # The caller's id stands in every frame, so frames with a long id are written a few at a time.
+            step = _MAX_FRAMING_BYTES // len(before)
+            while frames:
+                data, count = b"".join((before, (after + before).join(frames[:step]), after)), min(step, len(frames))
+                del frames[:step]
+                await self._emit(data, count)
+            lease.charge(-excess)
             self._exchange.answered = self.course.may_end

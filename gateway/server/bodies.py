@@ -17,10 +17,10 @@ async def read_body(
         if content.is_eof():
             body = content.read_nowait()
             if len(body) <= max_bytes and content.at_eof():
-                lease.take(len(body))
+                lease.reserve(len(body))
                 return body
             chunks, size = [body], len(body)
-            lease.take(size)
+            lease.reserve(size)
         else:
             if (request.content_length or 0) > max_bytes and "Content-Encoding" not in request.headers:
                 raise _too_large(max_bytes, setting)
@@ -31,7 +31,7 @@ async def read_body(
             try:
                 while size <= max_bytes and (chunk := await content.readany()):
                     size += len(chunk)
-                    lease.take(len(chunk))
+                    lease.reserve(len(chunk))
                     chunks.append(chunk)
                 if size > max_bytes:
                     raise _too_large(max_bytes, setting)

@@ -82,6 +82,10 @@ class EchoAgent:
         return web.Response(body=bodies[0], content_type="application/json")
 
 
+def _refuse(error: BaseException) -> web.Response:
+    return error_reply(error if isinstance(error, CallError) else AgentError(Code.INVALID_REQUEST, "Invalid request"))
+
+
 def _echo(message: Json) -> Any:
     task = {
         "id": str(uuid.uuid4()),
@@ -104,7 +108,7 @@ def _as_events(task: Json) -> list[Json]:
 @asynccontextmanager
 async def demo_agent(address: str = "127.0.0.1:0") -> AsyncIterator[str]:
     """Yields the agent's URL."""
-    site = Site(EchoAgent().handle, caller_timeout_seconds=75)
+    site = Site(EchoAgent().handle, _refuse, caller_timeout_seconds=75)
     await site.listen(Listener.parse(address))
     try:
         yield f"http://{site.address}"

@@ -69,6 +69,7 @@ class Door:
             for name, caller in settings.callers.items()
         }
         self.keys_in_use = bool(self._callers)
+        self.callers_of = lru_cache(4096)(self._callers_of)
         self._is_our_host = lru_cache(256)(self._check_host)
 
     def admit(self, headers: Mapping[str, str], key: str | None = None) -> Caller:
@@ -110,10 +111,10 @@ class Door:
             hint = "Call it from a server or a command line, or from the gateway's own pages."
             raise GatewayError(Reason.FORBIDDEN, "A web page on another origin cannot use the gateway.", hint)
 
-    def is_shared(self, address: Address) -> bool:
-        """Whether several callers can reach this agent."""
-        reaching = sum(caller.may_reach(address) for caller in self._callers.values())
-        return self._settings.allow_anonymous or reaching > 1
+    def _callers_of(self, address: Address) -> frozenset[str]:
+        """The names of the callers that may reach an agent. The empty name stands for those with no key."""
+        names = {caller.name for caller in self._callers.values() if caller.may_reach(address)}
+        return frozenset(names | {""} if self._settings.allow_anonymous or not self.keys_in_use else names)
 
     def agent_url(self, request: web.BaseRequest, address: Address) -> str:
         return f"{self.base_url(request)}/agents/{address.segment}"

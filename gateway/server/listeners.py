@@ -1,16 +1,18 @@
 """Listening sockets, and draining them."""
 
 import asyncio
-import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 
 from gateway.config.errors import ConfigError
 from gateway.config.values import Listener
+from gateway.egress.keepalive import enable_keepalive
+from gateway.server.parsing import CallerConnection, Refuse
 from gateway.server.routes import Router
 from gateway.server.state import Gateway
 from gateway.server.wire import is_answering
@@ -28,21 +30,12 @@ class Site:
 
     address: Listener
 
-    def __init__(self, handler: Handler, caller_timeout_seconds: float) -> None:
+    def __init__(self, handler: Handler, refuse: Refuse, caller_timeout_seconds: float) -> None:
         self._caller_timeout_seconds = caller_timeout_seconds
         self._queues: list[socket.socket] = []
         self._joining: set[asyncio.Task[None]] = set()
-        # aiohttp runs this timeout from the accept, so it also ends a caller that trickles its headers.
-        self._http = web.Server(
-            handler,
-            handler_cancellation=True,
-            keepalive_timeout=caller_timeout_seconds,
-            access_log=None,
-            logger=logging.getLogger("aiohttp.server"),
-            max_line_size=16384,
-            max_field_size=16384,
-            read_bufsize=1 << 16,
-        )
+        self._http = web.Server(handler, handler_cancellation=True)
+        self._new_connection = partial(CallerConnection, self._http, refuse, caller_timeout_seconds)
 
     async def listen(self, wanted: Listener, flag: str = "--listen") -> list[tuple[str, int]]:
         """Returns the addresses that were bound."""
@@ -56,6 +49,8 @@ class Site:
             with suppress(AttributeError, OSError):
                 # On Linux the kernel then drops a caller that has stopped reading, wherever our data for it waits.
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._caller_timeout_seconds * 1000))
+            with sock.dup() as listening:
+                enable_keepalive(listening)
             if not isinstance(loop, asyncio.BaseEventLoop):
                 self._queues.append(queue := sock.dup())
                 queue.setblocking(False)
@@ -86,11 +81,11 @@ class Site:
                     task = asyncio.create_task(self._join(queue.accept()[0]))
                     self._joining.add(task)
                     task.add_done_callback(self._joining.discard)
-        return self._http()
+        return self._new_connection()
 
     async def _join(self, sock: socket.socket) -> None:
         try:
-            await asyncio.get_running_loop().connect_accepted_socket(self._http, sock)
+            await asyncio.get_running_loop().connect_accepted_socket(self._new_connection, sock)
         except OSError:
             sock.close()
 
@@ -114,7 +109,7 @@ class Listeners:
         try:
             for address, flag, handler in wanted:
                 if address:
-                    site = Site(handler, settings.limits.caller_timeout_seconds)
+                    site = Site(handler, router.refuse, settings.limits.caller_timeout_seconds)
                     for host, port in await site.listen(address, flag):
                         gateway.client.dialer.add_listener(host, port)
                     self.sites.append(site)

@@ -1,6 +1,8 @@
 """Replies as aiohttp wants them."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -16,6 +18,8 @@ from gateway.server.door import KEY_HEADER
 
 DROPPED_HEADER = "A2A-Gateway-Dropped"
 SERVER = ("Server", "a2a-gateway")  # in place of aiohttp's, which gives away versions
+WRITE_BUFFER_BYTES = 1 << 16
+"""A connection takes this much without making its writer wait."""
 _MAX_DROPPED_NAMES = 32
 
 
@@ -43,6 +47,33 @@ def error_reply(
         if status != 200:
             phrase = error.reason.value  # of a failed card fetch, SDKs show only the status line
     return web.Response(body=body, status=status, reason=phrase, headers=fields)
+
+
+async def send_reply(request: web.BaseRequest, reply: web.Response, body: bytes, seconds: float) -> web.StreamResponse:
+    """Send a large reply, and return when the caller has taken nearly all of it. Raises ConnectionError."""
+    # A Response would join its head and its body, and so hold the body twice.
+    response = web.StreamResponse(status=reply.status, reason=reply.reason, headers=reply.headers)
+    response.headers.update([SERVER])
+    response.content_length = len(body)
+    if reply.keep_alive is False:
+        response.force_close()
+    async with reading_deadline(request, seconds):
+        await response.prepare(request)
+        if request.method != "HEAD":
+            await response.write(body)
+    return response
+
+
+@asynccontextmanager
+async def reading_deadline(request: web.BaseRequest, seconds: float) -> AsyncIterator[None]:
+    """Hang up on a caller that takes longer than this to read a reply."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        if request.transport:
+            request.transport.abort()
+        raise ConnectionAbortedError from None
 
 
 def reply_headers(exchange: Exchange) -> Iterable[tuple[str, str]]:

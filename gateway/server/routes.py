@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import web
 
+from gateway.egress.budget import Lease
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.text import quoted
@@ -11,9 +12,9 @@ from gateway.server import inspection
 from gateway.server.calls import CallHandler
 from gateway.server.cards import serve_card
 from gateway.server.pages import PAGES
-from gateway.server.replies import SERVER, error_reply
+from gateway.server.replies import SERVER, WRITE_BUFFER_BYTES, error_reply, send_reply
 from gateway.server.state import Gateway
-from gateway.telemetry.metrics import OTHER
+from gateway.telemetry.metrics import NONE, OTHER
 
 Page = Callable[[Gateway, web.BaseRequest], Awaitable[web.Response]]
 Pages = Mapping[tuple[str, str], Page]
@@ -44,13 +45,31 @@ class Router:
         if reads and (not rest or path.endswith(CARD_PATHS)):
             # The natural URL of an agent under a path has that path between the host and the card's own.
             name = under_agents.rpartition(".well-known/")[0].removesuffix("/") if rest else segment
-            return self._guarded(serve_card(gateway, request, name))
+            return self._guarded(self._within_budget(request, serve_card(gateway, request, name)))
         if rest == "resolution" and (reads or verb == "DELETE"):
-            return self._guarded(inspection.resolution(gateway, request, segment))
+            return self._guarded(self._within_budget(request, inspection.resolution(gateway, request, segment)))
         return CallHandler(gateway, request, slash + rest, query).handle(segment)
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
         return await self._guarded(self._page(_MONITORING, request, _target(request).partition("?")[0]))
+
+    def refuse(self, cause: BaseException) -> web.Response:
+        """The reply to a request that reached no handler, or whose handler raised."""
+        error = cause if isinstance(cause, GatewayError) else self._gateway.bug(cause)
+        self._gateway.report(error, OTHER)
+        self._gateway.metrics.count_request((OTHER, "unknown", NONE, NONE, error.reason.value), 0)
+        return error_reply(error)
+
+    async def _within_budget(self, request: web.BaseRequest, handling: Awaitable[web.Response]) -> web.StreamResponse:
+        """An agent decides how large its card is, so a large one counts as held until the caller has read it."""
+        response, gateway = await handling, self._gateway
+        if isinstance(response.body, bytes) and len(response.body) > WRITE_BUFFER_BYTES:
+            with Lease(gateway.budget, inspection.admit_reader(gateway, request).name) as lease:
+                lease.reserve(len(response.body))
+                return await send_reply(
+                    request, response, response.body, gateway.setup.settings.limits.call_timeout_seconds
+                )
+        return response
 
     async def _page(self, pages: Pages, request: web.BaseRequest, path: str) -> web.Response:
         path = path.rstrip("/") or "/"
@@ -63,7 +82,7 @@ class Router:
         hint = "An agent's base URL is /agents/example.com/ on the gateway's main port."
         return error_reply(invalid_request(Code.METHOD_NOT_FOUND, f"There is nothing at {quoted(path)}.", hint))
 
-    async def _guarded(self, handling: Awaitable[web.Response]) -> web.Response:
+    async def _guarded(self, handling: Awaitable[web.StreamResponse]) -> web.StreamResponse:
         try:
             response = await handling
         except GatewayError as error:

@@ -83,6 +83,7 @@ class Gateway:
         self.setup = Setup(settings, Door(settings, self.client.via), directory, resolver)
         self.logs_calls = settings.log_calls
         self.budget.max_bytes = settings.limits.max_buffered_bytes
+        self.budget.callers = self.calls.callers = len(settings.callers) + settings.allow_anonymous
         self.metrics.configured_agents = directory.configured.keys()
 
     async def admit(self, caller: Caller, agent: Agent) -> None:

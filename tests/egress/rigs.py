@@ -160,3 +160,24 @@ def https_agent(make_agent, ca, public, monkeypatch):
         return agent
 
     return start
+
+
+async def tunnel(host, head, reader, writer):
+    """Serve one CONNECT request, as a proxy that finds its target at `host`."""
+
+    async def pipe(reader, writer):
+        try:
+            while data := await reader.read(65536):
+                writer.write(data)
+                await writer.drain()
+        except ConnectionError:
+            pass
+        finally:
+            writer.close()
+
+    far_reader, far_writer = await asyncio.open_connection(host, int(head.split()[1].rpartition(b":")[2]))
+    writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    try:
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+    finally:
+        far_writer.transport.abort()

@@ -11,7 +11,7 @@ from gateway.config.errors import ConfigError
 from gateway.egress import dns
 from gateway.egress.proxies import Proxies
 from gateway.protocol.urls import Url
-from tests.egress.rigs import PUBLIC, REPLY, hinted_flag, redirect, restart_with, speaking
+from tests.egress.rigs import PUBLIC, REPLY, hinted_flag, redirect, restart_with, speaking, tunnel
 from tests.support import CARD_PATH, card_for, closed_port
 
 HOSTS = {"a.example": [PUBLIC], "b.example": [PUBLIC], "in.svc": ["127.0.0.1"]}
@@ -163,21 +163,11 @@ async def proxy(raw_server, monkeypatch):
     """A CONNECT proxy, named by HTTPS_PROXY. Gives the heads of its requests."""
     heads = []
 
-    async def pipe(reader, writer):
-        try:
-            while data := await reader.read(65536):
-                writer.write(data)
-        finally:
-            writer.close()
-
-    async def tunnel(head, reader, writer):
+    async def serve(head, reader, writer):
         heads.append(head.decode())
-        host, _, port = head.split()[1].decode().partition(":")
-        far_reader, far_writer = await asyncio.open_connection(HOSTS[host][0], int(port))
-        writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+        await tunnel(HOSTS[head.split()[1].decode().partition(":")[0]][0], head, reader, writer)
 
-    monkeypatch.setenv("HTTPS_PROXY", f"http://gw:p%40ss@{await raw_server(tunnel)}")
+    monkeypatch.setenv("HTTPS_PROXY", f"http://gw:p%40ss@{await raw_server(serve)}")
     return heads
 
 

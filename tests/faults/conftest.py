@@ -1,8 +1,6 @@
 import asyncio
 import sys
 
-from tests.socket_fixtures import dial, raw  # noqa: F401
-
 
 def pytest_asyncio_loop_factories(config, item):
     """The gateway runs on uvloop where there is one, and the two loops meet a broken connection differently."""

@@ -7,7 +7,17 @@ import zlib
 import pytest
 
 from tests.relay.wire import J3, R1
-from tests.sockets import LAST_CHUNK, STREAM_HEAD, Peer, as_bytes, chunked, frame, http_answer, nothing_is_held
+from tests.sockets import (
+    LAST_CHUNK,
+    STREAM_HEAD,
+    Peer,
+    also_over_tls,
+    as_bytes,
+    chunked,
+    frame,
+    http_answer,
+    nothing_is_held,
+)
 from tests.support import MESSAGE, card_for, closed_port, eventually
 
 TASK = as_bytes(R1.task())
@@ -53,6 +63,7 @@ UNUSUAL = {
 
 
 @pytest.mark.parametrize("fault", BROKEN)
+@also_over_tls
 async def test_broken_answer_fails_with_a_reason_and_is_not_asked_for_again(gateway, raw, fault):
     data, reason = BROKEN[fault]
     reply = await raw.answers(gateway.send(raw), data, Peer.close)
@@ -63,6 +74,7 @@ async def test_broken_answer_fails_with_a_reason_and_is_not_asked_for_again(gate
 
 
 @pytest.mark.parametrize("form", UNUSUAL)
+@also_over_tls
 async def test_unusual_but_valid_answer_is_read(gateway, raw, form):
     assert (await raw.answers(gateway.send(raw), UNUSUAL[form], Peer.close)).json == R1.task()
 
@@ -136,6 +148,7 @@ def four_gigabytes():
 
 
 @pytest.mark.parametrize("head", [CHUNKED, STREAM_HEAD], ids=["plain", "stream"])
+@also_over_tls
 async def test_answer_that_inflates_to_gigabytes_is_cut_off(make_gateway, raw, four_gigabytes, head):
     gateway = await make_gateway(limits={"max_body_bytes": 5 << 20, "max_buffered_bytes": 8 << 20})
     reply = await raw.answers(gateway.stream(raw), head[:-2] + GZIP.encode() + b"\r\n" + chunked(four_gigabytes))
@@ -153,6 +166,7 @@ async def test_compressed_stream_is_limited_by_event_and_not_by_chunk(make_gatew
 
 
 @pytest.mark.parametrize("together", [True, False])
+@also_over_tls
 async def test_second_answer_never_reaches_the_next_caller(gateway, raw, together):
     stray = http_answer(R1.message("for the first caller"))
     assert (await raw.answers(gateway.send(raw), WHOLE + stray * together)).json == R1.task()
@@ -169,6 +183,7 @@ async def test_late_answer_never_reaches_the_next_caller(make_gateway, raw):
     assert len(raw.peers) == 2
 
 
+@also_over_tls
 async def test_answer_that_comes_before_the_request_is_read_ends_its_connection(gateway, raw):
     raw.reads_bodies = False
     large = MESSAGE | {"parts": [{"text": "x" * (12 << 20)}]}

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.relay.wire import J1, R1
-from tests.sockets import as_bytes, http_answer, http_request, nothing_is_held, settles
+from tests.sockets import also_over_tls, as_bytes, http_answer, http_request, nothing_is_held, settles
 from tests.support import MESSAGE, eventually
 
 
@@ -61,6 +61,7 @@ async def test_idle_connection_is_dropped_after_a_reply(make_gateway, raw, dial)
     assert b"COMPLETED" in caller.received
 
 
+@also_over_tls
 async def test_caller_that_never_reads_is_dropped(make_gateway, raw, dial):
     # Only Linux has the socket option behind the first of these limits.
     gateway = await make_gateway(
@@ -73,13 +74,14 @@ async def test_caller_that_never_reads_is_dropped(make_gateway, raw, dial):
     await nothing_is_held(gateway)
 
 
-async def test_replies_do_not_pile_up_for_a_caller_that_pipelines_and_never_reads(gateway, agent, dial):
-    agent.answer = J1.answer(J1.message("x" * 60_000))
-    caller = await dial(gateway, http_request(gateway.base(agent) + "/message:send") * 1000)
+@also_over_tls
+async def test_replies_do_not_pile_up_for_a_caller_that_pipelines_and_never_reads(gateway, raw, dial):
+    raw.standing_answer = http_answer(R1.message("x" * 60_000))
+    caller = await dial(gateway, http_request(gateway.base(raw) + "/message:send") * 1000)
     caller.transport.pause_reading()
-    await eventually(lambda: agent.calls)
-    await settles(lambda: len(agent.calls))
-    assert len(agent.calls) < 500  # the kernel's buffers hold some megabytes
+    await eventually(lambda: raw.requests)
+    await settles(lambda: len(raw.requests))
+    assert len(raw.requests) < 500  # the kernel's buffers hold some megabytes
     caller.reset()
     await nothing_is_held(gateway)
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import socket
 
 import pytest
 
@@ -12,28 +11,18 @@ from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
     Peer,
+    also_over_tls,
     chunked,
+    deaf,
     frame,
     http_answer,
     http_request,
     nothing_is_held,
-    settles,
+    stalls,
 )
 from tests.support import MESSAGE, card_for, eventually
 
 WORKING = STREAM_HEAD + chunked(frame(R1.task("working")))
-
-
-async def stalls(peer):
-    await settles(lambda: peer.sent_bytes)
-    await eventually(lambda: peer.blocked)
-
-
-async def deaf(dial, gateway, request):
-    caller = await dial(gateway, request)
-    caller.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 17)
-    caller.transport.pause_reading()
-    return caller
 
 
 @pytest.mark.parametrize("hang_up", [Peer.close, Peer.reset])
@@ -42,6 +31,7 @@ async def deaf(dial, gateway, request):
     [("send", b""), ("send", http_answer(R1.task())[:-5]), ("stream", STREAM_HEAD), ("stream", WORKING)],
     ids=["call", "answer", "stream", "event"],
 )
+@also_over_tls
 async def test_caller_that_hangs_up_closes_the_agents_connection(gateway, raw, dial, hang_up, route, said):
     caller = await dial(gateway, http_request(f"{gateway.base(raw)}/message:{route}"))
     peer = await raw.next_request()
@@ -119,6 +109,7 @@ async def test_hang_ups_leave_no_tasks_behind(gateway, raw, dial):
     await eventually(lambda: gateway.metric("asyncio_tasks") <= before and all(peer.closed for peer in raw.peers))
 
 
+@also_over_tls
 async def test_slow_caller_slows_an_endless_stream_and_loses_nothing(make_gateway, raw, dial):
     gateway = await make_gateway(limits={"max_buffered_bytes": 4 << 20})
     caller = await deaf(dial, gateway, http_request(gateway.base(raw) + "/message:stream"))
@@ -137,6 +128,7 @@ async def test_slow_caller_slows_an_endless_stream_and_loses_nothing(make_gatewa
     assert gateway.metric("requests_total", outcome="ok") == 1
 
 
+@also_over_tls
 async def test_stream_of_a_caller_that_stalls_and_then_hangs_up_is_closed(gateway, raw, dial):
     caller = await deaf(dial, gateway, http_request(gateway.base(raw) + "/message:stream"))
     peer = await raw.next_request()
@@ -148,6 +140,7 @@ async def test_stream_of_a_caller_that_stalls_and_then_hangs_up_is_closed(gatewa
     await nothing_is_held(gateway)
 
 
+@also_over_tls
 async def test_unread_answer_counts_as_held_until_the_caller_is_gone(gateway, raw, dial):
     caller = await deaf(dial, gateway, http_request(gateway.base(raw) + "/message:send"))
     peer = await raw.next_request()
@@ -197,23 +190,22 @@ async def test_caller_that_expects_100_is_told_to_go_on(gateway, raw, dial):
 
 
 @pytest.mark.parametrize(
-    ("header", "body", "seconds", "status"),
+    ("header", "body"),
     [
-        (b"Content-Encoding: gzip\r\nContent-Length: 10", b"not gzip!!", 60, b" 400 "),
-        # aiohttp's parser tells a waiting handler nothing of a bad chunk size, so only the time limit ends this one.
-        (b"Transfer-Encoding: chunked", b"zz\r\n", 0.3, b" 408 "),
+        (b"Content-Encoding: gzip\r\nContent-Length: 10", b"not gzip!!"),
+        (b"Transfer-Encoding: chunked", b"zz\r\n"),
+        (b"Transfer-Encoding: chunked", b"2\r\n{}\r\n-1\r\n"),
     ],
-    ids=["gzip", "chunks"],
+    ids=["gzip", "first chunk", "later chunk"],
 )
-async def test_broken_body_is_refused(make_gateway, agent, dial, header, body, seconds, status):
-    gateway = await make_gateway(limits={"caller_timeout_seconds": seconds})
+async def test_broken_body_is_refused_at_once(gateway, agent, dial, header, body):
     path = f"{gateway.base(agent)}/message:send".encode()
     head = b"POST %b HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n%b\r\n\r\n" % (path, header)
     caller = await dial(gateway, head)
     await caller.receives(b" 100 ")
     caller.write(body)
-    await caller.receives(status)
-    caller.close()
+    await caller.receives(b" 400 invalid_request")
+    await caller.is_closed()
     await nothing_is_held(gateway)
     assert agent.seen == []
 

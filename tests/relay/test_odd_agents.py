@@ -1,12 +1,14 @@
 """Agents that are wrong in one way must not cost the caller a call, a message or an explanation."""
 
 import asyncio
+import tracemalloc
 
 import pytest
 from aiohttp import web
 
 from tests.relay.wire import J1, J3, R1, R3
-from tests.support import card_for, rpc_error, sse
+from tests.sockets import http_request, settles
+from tests.support import card_for, eventually, rpc, rpc_error, sse
 
 
 def by_method(**answers):
@@ -135,11 +137,22 @@ async def test_long_id_is_not_copied_into_the_events_of_a_second_task(gateway, a
     assert len(reply.body) < 200_000
 
 
-async def test_frames_that_outgrow_their_events_count_against_the_buffers(make_gateway, agent):
+async def test_frames_that_outgrow_their_events_do_not_fill_the_buffers(make_gateway, agent, dial):
     gateway = await make_gateway(limits={"max_buffered_bytes": 600_000})
-    agent.answer = J1.stream(J1.task("working"), *[J1.chunk("x")] * 1000, J1.status("completed"))
-    reply = await gateway.rpc(agent, "SendStreamingMessage", {"message": J1.bare_message("hi", "user")}, "i" * 4000)
-    assert reply.message.startswith("overloaded: ")
+    agent.answer = J1.stream(J1.task("working"), *[J1.chunk("x")] * 5000, J1.status("completed"))
+    call = rpc("SendStreamingMessage", {"message": J1.bare_message("hi", "user")}, "i" * 4000)
+    tracemalloc.start()
+    try:
+        caller = await dial(gateway, http_request(gateway.base(agent), call))
+        caller.transport.pause_reading()
+        await eventually(lambda: gateway.metric("stream_events_total"))
+        await settles(lambda: gateway.metric("stream_events_total"))
+        assert tracemalloc.get_traced_memory()[0] < 3 << 20  # one read's frames would come to 7 MB
+    finally:
+        tracemalloc.stop()
+    caller.transport.resume_reading()
+    await caller.receives(b"COMPLETED")
+    assert caller.received.count(b"artifactUpdate") == 5000
 
 
 @pytest.mark.parametrize("text", ["hello world!", "data:text/plain;base64,aGk=", "!!!!"])

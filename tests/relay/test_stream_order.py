@@ -172,3 +172,23 @@ async def test_history_of_a_late_task_is_reported_as_dropped(gateway, agent):
     reply = await J3.call(gateway, agent, "stream")
     assert J3.events(reply) == [J3.task("working"), J3.status("completed", final=True)]
     assert reply.headers["A2A-Gateway-Dropped"] == "Task.history"
+
+
+@pytest.mark.parametrize(
+    ("in_task", "streamed", "relayed"),
+    [("ab", "cd", "cd"), ("abc", "cd", "d"), ("abcd", "cd", ""), ("aab", "abab", "ab"), ("aaa", "aa", "")],
+)
+async def test_subscriber_gets_no_chunk_that_its_first_task_holds(gateway, make_agent, in_task, streamed, relayed):
+    def task(wire):
+        parts = [part for text in in_task for part in wire.parts(text)]
+        return {"artifacts": [{"artifactId": "A", "parts": parts}], "history": [wire.bare_message("half done")]}
+
+    agent = await make_agent("jsonrpc-0.3")
+    progress = J3.status("working", message=J3.bare_message("half done"))
+    events = [progress, *(J3.chunk(text, append=True) for text in streamed), J3.status("completed", final=True)]
+    agent.answer = in_turn(J3.stream(*events), J3.answer(J3.bare_task("working", **task(J3))))
+    assert (await R1.call(gateway, agent, "subscribe")).events == [
+        R1.task("working", **task(R1)),
+        *(R1.chunk(text, append=True) for text in relayed),
+        R1.status("completed"),
+    ]

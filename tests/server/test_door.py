@@ -140,24 +140,6 @@ async def test_rate_limit_holds_in_memory_while_its_store_fails(keyed, raw, log_
     assert "store-password" not in str(lines)
 
 
-@pytest.mark.parametrize(
-    ("entry", "bobs_scope", "anonymous", "status"),
-    [
-        ({"headers": {"X-Key": "ours"}}, ["billing"], False, 403),
-        ({"headers": {"X-Key": "ours"}}, [], True, 403),
-        ({"headers": {"X-Key": "ours"}, "shared_tasks": True}, ["billing"], False, 200),
-        ({"headers": {"X-Key": "ours"}}, [], False, 200),
-        ({}, ["billing"], False, 200),
-    ],
-)
-async def test_tasks_are_not_listed_where_callers_share_an_identity(keyed, agent, entry, bobs_scope, anonymous, status):
-    callers = {"ann": caller(ANN), "bob": caller(BOB, agents=bobs_scope)}
-    gateway = await keyed(callers=callers, agents={"billing": {"url": agent.url, **entry}}, allow_anonymous=anonymous)
-    reply = await gateway.get("/agents/billing/tasks", headers=ANN)
-    assert (reply.status, len(agent.calls)) == (status, status == 200)
-    assert status == 200 or "shared_tasks: true" in reply.message
-
-
 async def test_host_must_be_one_that_no_web_page_can_own(make_gateway):
     gateway = await make_gateway(public_url="https://gw.example.com", allowed_hosts=["*.corp.example"])
     ours = ["127.0.0.1:1", "[::1]:80", "localhost", "gateway:8080", "gw.prod.svc", "gw.prod.svc.cluster.local:80"]

@@ -8,7 +8,17 @@ from aiohttp import web
 
 from gateway.config.settings import Limits
 from tests.relay.wire import J1, J3, R1, R3, each
-from tests.sockets import LAST_CHUNK, STREAM_HEAD, as_bytes, chunked, frame, http_answer, http_request, nothing_is_held
+from tests.sockets import (
+    LAST_CHUNK,
+    STREAM_HEAD,
+    also_over_tls,
+    as_bytes,
+    chunked,
+    frame,
+    http_answer,
+    http_request,
+    nothing_is_held,
+)
 from tests.support import MESSAGE, eventually
 
 LIMIT = 100_000
@@ -131,12 +141,9 @@ async def test_large_bodies_leave_room_for_small_ones(make_gateway, agent, over)
     assert reply.reason == ("overloaded" if over else "invalid_request")
 
 
-async def test_answer_that_finds_no_room_does_not_invite_a_second_send(make_gateway, raw):
+async def test_answer_is_passed_on_although_it_is_larger_than_the_budget(make_gateway, raw):
     gateway = await make_gateway(limits={"max_buffered_bytes": 10_000})
-    reply = await raw.answers(gateway.send(raw), http_answer(padded(R1.task(), 10_000)))
-    assert reply.reason == "overloaded"
-    assert "may have acted" in reply.message
-    assert "Retry-After" not in reply.headers
+    assert (await raw.answers(gateway.send(raw), http_answer(padded(R1.task(), 1 << 20)))).json == R1.task()
     await nothing_is_held(gateway)
 
 
@@ -220,6 +227,7 @@ async def test_stream_that_keeps_talking_outlasts_both_time_limits(make_gateway,
     await caller.receives(b"COMPLETED")
 
 
+@also_over_tls
 async def test_large_reply_is_not_held_for_longer_than_a_call_may_take(make_gateway, raw, dial):
     gateway = await make_gateway(limits={"call_timeout_seconds": 1})
     caller = await dial(gateway, http_request(gateway.base(raw) + "/message:send"))

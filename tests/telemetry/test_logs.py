@@ -104,7 +104,7 @@ async def test_broken_request_is_logged_without_its_bytes(gateway, dial, library
     caller = await dial(gateway, b"GET / HTTP/1.1\r\nAuthorization: private\x00\r\n\r\n")
     await caller.receives(b" 400 ")
     (line,) = log_lines()
-    assert line["source"] == "aiohttp.server"
+    assert (line["event"], line["reason"]) == ("refused", "invalid_request")
     assert "private" not in str(line)
 
 

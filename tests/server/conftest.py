@@ -1,1 +1,0 @@
-from tests.socket_fixtures import dial, raw  # noqa: F401
