@@ -15,6 +15,7 @@ from gateway.config.settings import Settings
 from gateway.server.listeners import Listeners
 from gateway.server.state import Gateway
 from gateway.telemetry.logs import LibraryLogs
+from gateway.telemetry.output import QueuedWriter, queue_standard_streams
 
 Load = Callable[[dict[str, str], bool], Settings]
 """Reads the settings afresh, with these further agents by name; the flag is set for a reload."""
@@ -25,12 +26,13 @@ _MALLOC = {"M_TRIM_THRESHOLD": (-1, 128 << 20), "M_MMAP_THRESHOLD": (-3, 32 << 2
 
 def run(load: Load, *, demo: bool, on_ready: Callable[[str], None]) -> None:
     """Serve until SIGTERM or SIGINT. Raises ConfigError."""
+    stderr = queue_standard_streams()
     _tune()
     with asyncio.Runner(loop_factory=_loop_factory()) as runner:
-        runner.run(_serve(load, demo, on_ready))
+        runner.run(_serve(load, demo, on_ready, stderr))
 
 
-async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None]) -> None:
+async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None], stderr: QueuedWriter | None) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
         agents = {}
@@ -39,6 +41,9 @@ async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None]) -> Non
 
             agents["demo"] = await stack.enter_async_context(demo_agent())
         gateway = Gateway(load(agents, False))
+        if stderr:
+            stderr.drop_notice = gateway.log.drop_notice
+            gateway.metrics.log_lines_dropped.set_function(lambda: stderr.dropped_lines)
         logging.basicConfig(handlers=[LibraryLogs(gateway.log)], force=True)
         actions = {
             "SIGTERM": stop.set,

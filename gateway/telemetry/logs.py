@@ -33,6 +33,7 @@ class Log:
             renderer = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True, sort_keys=False)
         processors: Any = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), renderer]
         self._logger = structlog.wrap_logger(_StandardError(), processors).bind()
+        self._renderer = structlog.wrap_logger(structlog.ReturnLogger(), processors).bind()
         self._clock = clock
         self._recent: LRUCache[Hashable, list[float]] = LRUCache(2000)
         self._second = self._lines = self._over_rate = 0
@@ -42,6 +43,10 @@ class Log:
 
     def error(self, event: str, **fields: Any) -> None:
         self._logger.error(event, **fields)
+
+    def drop_notice(self, lines: int) -> str:
+        """Render the line that reports dropped lines, without writing it."""
+        return str(self._renderer.warning("log lines dropped", lines=lines))
 
     def failure(self, event: str, kind: Hashable, **fields: Any) -> None:
         """Thinned out: one line in ten seconds for each `kind`. The next line says how many were left out."""

@@ -69,6 +69,8 @@ class Metrics:
         self.last_reload_successful.set(1)
         self.store_up = gauge("rate_limit_store_up", "0 while the shared rate limit store is failing.")
         self.store_up.set(1)
+        self.log_lines_dropped = _CounterFunction("log_lines_dropped", "Lines that standard error did not take.")
+        registry.register(self.log_lines_dropped)
         build = gauge("build_info", "The running version.", "version", "python")
         build.labels(__version__, platform.python_version()).set(1)
 
@@ -106,6 +108,20 @@ class Metrics:
             return OTHER
         slots.add(agent)
         return agent
+
+
+class _CounterFunction(Collector):
+    """A counter that is kept elsewhere and read at each scrape."""
+
+    def __init__(self, name: str, about: str) -> None:
+        self._name, self._about = _PREFIX + name, about
+        self._read: Callable[[], float] = lambda: 0
+
+    def set_function(self, read: Callable[[], float]) -> None:
+        self._read = read
+
+    def collect(self) -> Iterable[Metric]:
+        yield CounterMetricFamily(self._name, self._about, self._read())
 
 
 class _EveryCall(Collector):
