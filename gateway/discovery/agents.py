@@ -1,9 +1,11 @@
 """An agent as the settings describe it, before anything is fetched."""
 
+import hashlib
 import shlex
 import ssl
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -22,12 +24,14 @@ from gateway.protocol.addresses import Address
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.text import quoted
-from gateway.protocol.urls import Url, bracketed, is_loopback, is_within, shown
+from gateway.protocol.urls import Url, bracketed, ip_of, is_loopback, is_within, shown
+from gateway.telemetry.logs import Log
 
 if TYPE_CHECKING:
     from joserfc.jwk import KeySet
 
 _REMEMBERED_NAMES = 16384
+_TlsFiles = tuple[Path | None, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -76,18 +80,27 @@ class Agent:
 class Directory:
     """Gives each address its settings. Raises ConfigError when a file that they name cannot be used."""
 
-    def __init__(self, settings: Settings, client: Client) -> None:
-        self.settings, self.client = settings, client
+    def __init__(
+        self, settings: Settings, client: Client, log: Log | None = None, previous: "Directory | None" = None
+    ) -> None:
+        """On a reload, `previous` hands over the TLS contexts and tokens that are still valid. It is not changed."""
+        self.settings, self.client, self._log = settings, client, log
         self.proxies = Proxies(settings.proxy)
         self._policy = Policy(settings.internal, tuple(pattern for pattern in settings.deny if not pattern.path))
         self._entries = Entries(settings)
-        self._context, self._keys = cache(context_for), cache(_signing_keys)
+        self._keys = cache(_signing_keys)
+        self._contexts: dict[_TlsFiles, tuple[bytes, ssl.SSLContext | None]] = {}
+        self._previous_contexts = previous._contexts if previous else {}
         self._shared = lru_cache(_REMEMBERED_NAMES)(self._share)
         for entry in settings.agents.values():  # so that a bad file shows now, and not at some call
             self._context(entry.tls.ca_file)
             self._keys(entry.signing_keys)
         addresses = (Address(p.host, p.port, p.path) for p in settings.agents if p.is_exact)
         self.configured = {str(address): self.at(address) for address in addresses}
+        self._previous_contexts = {}
+        for name, agent in self.configured.items():
+            if previous and name in previous.configured:
+                _inherit_token(agent, previous.configured[name])
         self.lookup = lru_cache(_REMEMBERED_NAMES)(self._lookup)
         """The agent that a segment of our URLs names. Raises `invalid_address`."""
 
@@ -111,7 +124,7 @@ class Directory:
         )
         if (oauth2 := settings.oauth2) and not credentials.tokens:
             pool = agent.pool(oauth2.token_url, self._policy.granting(oauth2.token_url), trusted=True)
-            credentials.tokens = TokenSource(oauth2, self.client, pool, limits)
+            credentials.tokens = TokenSource(oauth2, self.client, pool, limits, partial(self._token_kept, agent.name))
         return agent
 
     def typed(self, target: str, *, private: bool, with_secrets: bool = True) -> Agent:
@@ -143,10 +156,48 @@ class Directory:
         address = _address(unquote(segment))
         return self.configured.get(str(address)) or self.at(address)
 
+    def _context(self, *files: Path | None) -> ssl.SSLContext | None:
+        """Connections are pooled by context, so a reload keeps the context of files whose contents are the same."""
+        if files not in self._contexts:
+            digest, previous = _digest(files), self._previous_contexts.get(files)
+            unchanged = previous if previous and digest and previous[0] == digest else None
+            self._contexts[files] = unchanged or (digest, context_for(*files))
+        return self._contexts[files][1]
+
+    def _token_kept(self, name: str, error: GatewayError) -> None:
+        if self._log:
+            fields = {"agent": name, "reason": error.reason.value, "message": error.public_message}
+            self._log.failure("token kept", (name, "renewal"), **fields)
+
     def _share(self, match: Match) -> tuple[AgentSettings, Limits, Credentials]:
         """What all addresses with the same entries have in common."""
         settings, limits = self._entries.merged(match)
         return settings, limits, Credentials(settings)
+
+
+def rules_differ(old: Policy, new: Policy, host: str) -> bool:
+    """Whether a rule that could apply to the host was added or removed. A CIDR could apply to any name."""
+    is_plain_ipv4 = isinstance(ip_of(host), IPv4Address)  # An IPv6 address can stand for an IPv4 one.
+    changed = {*old.deny} ^ {*new.deny} | {grant.pattern for grant in {*old.grants} ^ {*new.grants}}
+    return any(pattern.covers_host(host) or (pattern.network and not is_plain_ipv4) for pattern in changed)
+
+
+def _inherit_token(agent: Agent, previous: Agent) -> None:
+    oauth2, tokens, old_tokens = agent.settings.oauth2, agent.credentials.tokens, previous.credentials.tokens
+    # A token can be bound to the client certificate (RFC 8705).
+    if not (oauth2 and tokens and old_tokens) or (oauth2, agent.tls) != (previous.settings.oauth2, previous.tls):
+        return
+    # The token URL has a grant of its own, so only `deny` can refuse it.
+    if not rules_differ(Policy(deny=previous.policy.deny), Policy(deny=agent.policy.deny), oauth2.token_url.host):
+        tokens.inherit(old_tokens)
+
+
+def _digest(files: _TlsFiles) -> bytes:
+    """The digest is empty if a file cannot be read."""
+    try:
+        return b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files if file)
+    except OSError:
+        return b""
 
 
 def _address(text: str) -> Address:

@@ -12,6 +12,7 @@ from gateway.protocol.cards.reading import parse_card
 from gateway.protocol.dialects import REST_03, VERSIONS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
+from gateway.protocol.urls import Url
 
 
 @dataclass(slots=True, eq=False)
@@ -24,6 +25,8 @@ class Resolution:
     routes: list[Route] = field(default_factory=list)
     by_version: dict[str, Route] = field(default_factory=dict)
     """The route for a caller of each version."""
+    hops: tuple[Url, ...] = ()
+    """The URL at which the card was asked for, and those to which that redirected."""
     fetched_at: float = 0
     expires_at: float = 0
     refresh_at: float = 0

@@ -31,13 +31,22 @@ def header_lines(headers: Mapping[str, SecretStr]) -> bytes:
 class TokenSource:
     """RFC 6749, section 4.4. One token is cached, and one request for it is under way at a time."""
 
-    def __init__(self, settings: OAuth2, client: Client, pool: Pool, limits: AgentLimits) -> None:
+    def __init__(
+        self, settings: OAuth2, client: Client, pool: Pool, limits: AgentLimits, report: Callable[[GatewayError], None]
+    ) -> None:
+        """`report` is told when an early renewal fails, since no call sees that error."""
         self._settings, self._client, self._pool, self._limits = settings, client, pool, limits
+        self._report = report
         self.clock: Callable[[], float] = time.time  # a token also ages while the machine sleeps
         self.token = self.previous_token = ""
         self._renew_at = self._expires_at = self._failed_at = 0.0
         self._rejected_at = -inf
         self._failure: GatewayError | None = None
+
+    def inherit(self, previous: "TokenSource") -> None:
+        """Take over the token from before a reload. A failure is not taken over, since the reload may have fixed it."""
+        self.clock, self.token, self.previous_token = previous.clock, previous.token, previous.previous_token
+        self._renew_at, self._expires_at = previous._renew_at, previous._expires_at
 
     async def line(self) -> bytes:
         now = self.clock()
@@ -46,8 +55,8 @@ class TokenSource:
                 raise self._failure.again()
             await self._client.flights.join(self, self._renew)
         elif now >= self._renew_at:
-            self._renew_at = now + 1  # calls go on with the token that they have, whether or not this works
-            self._client.flights.start(self, self._renew)
+            self._renew_at = now + _BACK_OFF_SECONDS
+            self._client.flights.start(self, self._renew_early)
         return f"Authorization: Bearer {self.token}\r\n".encode()
 
     def reject(self, sent: bytes) -> None:
@@ -55,6 +64,15 @@ class TokenSource:
         # An agent that refuses every token must not cost the token server a request for each call.
         if f"Bearer {self.token}\r\n".encode() in sent and self.clock() >= self._rejected_at + _BACK_OFF_SECONDS:
             self._expires_at, self._rejected_at = 0, self.clock()
+
+    async def _renew_early(self) -> None:
+        """Calls go on with the token that they have, whether or not this works."""
+        try:
+            await self._renew()
+        except GatewayError as error:
+            self._renew_at = self.clock() + _BACK_OFF_SECONDS
+            self._report(error)
+            raise
 
     async def _renew(self) -> None:
         self._failure = None

@@ -63,7 +63,7 @@ class Gateway:
         self.draining = False
         self.out_of_time = False
         """The time to drain is over, and the calls that remain are being ended."""
-        self.configure(settings)
+        self._apply(settings, None)
         self.tracer = tracer_from_environment(self.log)
         self.metrics.active_calls.set_function(lambda: len(self.calls))
         self.metrics.active_streams.set_function(lambda: self.open_streams)
@@ -72,14 +72,19 @@ class Gateway:
 
     def configure(self, settings: Settings) -> None:
         """Raises ConfigError, and then nothing has changed."""
+        self._apply(settings, self.setup)
+
+    def _apply(self, settings: Settings, previous: Setup | None) -> None:
         require_guarded(settings)
-        directory = Directory(settings, self.client)
+        directory = Directory(settings, self.client, self.log, previous.directory if previous else None)
         store = settings.rate_limit_store
         try:
             self.limiter.use_store(store.get_secret_value() if store else None)
         except (ValueError, TypeError):
             raise ConfigError("rate_limit_store: its port or one of its options is not valid") from None
         resolver = Resolver(directory, self.metrics, self.log, self.clock)
+        if previous:
+            resolver.inherit(previous.resolver)
         self.setup = Setup(settings, Door(settings, self.client.via), directory, resolver)
         self.logs_calls = settings.log_calls
         self.budget.max_bytes = settings.limits.max_buffered_bytes

@@ -74,11 +74,32 @@ async def test_expired_token_is_never_sent_and_is_renewed_once(agent, login, wit
 async def test_token_is_renewed_ahead_of_time_and_serves_while_that_fails(agent, login, with_oauth2):
     gateway = await with_oauth2()
     await gateway.send("billing")
-    for login.answer, seconds in ((page(503), 3545), ({"access_token": "renewed"}, 2), (None, 0)):
+    for login.answer, seconds in ((page(503), 3545), ({"access_token": "renewed"}, 5), (None, 0)):
         gateway.clock.advance(seconds)
         assert (await gateway.send("billing")).json == REPLY
         await settled(gateway)
     assert authorizations(agent.calls) == ["Bearer token-1"] * 3 + ["Bearer renewed"]
+
+
+async def test_failed_early_renewal_is_logged_and_tried_again_after_five_seconds(login, with_oauth2, log_lines):
+    gateway = await with_oauth2(token_url=f"{login.url}/token?key={SECRET}")
+    await gateway.send("billing")
+
+    def fail_slowly(seen):
+        gateway.clock.advance(3)
+        return web.json_response({"error": "server_error", "error_description": f"{SECRET} token-1"}, status=503)
+
+    login.answer, asked = fail_slowly, []
+    for seconds in (3541, 1, 3.5, 0.5):
+        gateway.clock.advance(seconds)
+        assert (await gateway.send("billing")).json == REPLY
+        await settled(gateway)
+        asked.append(len(login.seen) - 1)
+    assert asked == [1, 1, 1, 2]
+    line = log_lines()[0]
+    assert (line["event"], line["agent"], line["reason"]) == ("token kept", "billing", "credentials_failed")
+    assert "answered 503 (server_error)" in line["message"]
+    assert SECRET not in str(line) and "token-1" not in str(line)
 
 
 async def test_refused_token_is_replaced_but_the_call_is_not_repeated(agent, with_oauth2):
