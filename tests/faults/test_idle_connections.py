@@ -78,7 +78,7 @@ async def test_agent_that_has_answered_twice_gets_a_new_connection_for_each_call
 
 
 @pytest.mark.skipif(not hasattr(socket, "TCP_KEEPIDLE"), reason="this system names the option differently")
-async def test_silent_connections_are_probed_before_a_nat_forgets_them(gateway, raw, monkeypatch):
+async def test_silent_connections_are_probed_before_a_nat_forgets_them(gateway, raw):
     call = asyncio.create_task(gateway.send(raw))
     peer = await raw.next_request()
     await eventually(lambda: gateway.listeners.main._http.connections)

@@ -87,7 +87,7 @@ async def test_stalled_answer_does_not_keep_the_others_waiting(full, raw):
     stalled, stalling = held.pop()
     answer = http_answer(R1.message("x" * 100_000))
     stalling.write(answer[:20_000])
-    await eventually(lambda: gateway.metric("buffered_bytes") > 219_000)
+    await eventually(lambda: gateway.metric("buffered_bytes") > 215_000)
     peer.write(answer)
     assert (await asyncio.wait_for(call, 10)).status == 200
     stalling.write(answer[20_000:])

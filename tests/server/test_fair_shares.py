@@ -22,7 +22,8 @@ async def flood(gateway, raw, name, size):
     held, body = [], as_bytes({"message": MESSAGE}).ljust(size)
     while True:
         call = asyncio.create_task(gateway.post(gateway.base(raw) + "/message:send", body, headers=key(name)))
-        await eventually(lambda call=call, before=len(raw.requests): call.done() or len(raw.requests) > before)
+        before = len(raw.requests)
+        await eventually(lambda call=call, before=before: call.done() or len(raw.requests) > before)
         if call.done():
             assert (call.result().reason, call.result().headers["Retry-After"]) == ("overloaded", "1")
             return held
