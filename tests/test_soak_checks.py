@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.soak import checks
-from tests.soak.ledger import Call, Fault, Note, Plan, Reload, Rest, Run
+from tests.soak.ledger import LARGE_BYTES, Call, Fault, Note, Plan, Reload, Rest, Run
 
 
 def requests(operation, outcome, count, agent_dialect="rest-1.0"):
@@ -27,22 +27,25 @@ def rest(time, counted):
 
 def sound_run():
     def call(name, operation, plan, started, outcome, **seen):
-        return Call(name, "jsonrpc-0.3", "rest-10", operation, plan, started, started + 1, outcome, **seen)
+        return Call(
+            name, "jsonrpc-0.3", "rest-10", operation, plan, started, started + 1, outcome, owners={name}, **seen
+        )
 
     goodbye = "stream_interrupted: the gateway is shutting down"
     calls = [
-        call("sent", "send", Plan(), 10, "ok", owners={"sent"}, chunks=[1], finished=True),
+        call("sent", "send", Plan(), 10, "ok", chunks=[1], finished=True),
         call("streamed", "stream", Plan(chunks=2), 12, "ok", chunks=[1, 2], finished=True),
         call("cut", "stream", Plan("stop_early"), 14, "stream_interrupted", chunks=[1]),
         call("left", "stream", Plan("endless"), 16, "hung_up", chunks=[1, 2, 3]),
+        call("refused", "send", Plan("refuse"), 20, "agent_error"),
         call("unlucky", "send", Plan(), 30, "agent_unreachable"),
         call("drained", "send", Plan(), 99.5, "ok", chunks=[1], finished=True),
         call("told", "stream", Plan("endless"), 99.5, "stream_interrupted", message=goodbye),
         call("late", "send", Plan(), 101, "dropped"),
     ]
     events = {
-        "received": {"sent": 10, "streamed": 12, "cut": 14, "left": 16, "drained": 99.6, "told": 99.6},
-        "answered": {"sent": 10, "streamed": 13, "drained": 100.4},
+        "received": {"sent": 10, "streamed": 12, "cut": 14, "left": 16, "refused": 20, "drained": 99.6, "told": 99.6},
+        "answered": {"sent": 10, "streamed": 13, "refused": 20, "drained": 100.4},
         "abandoned": {"left": 17.1},
     }
     notes = [
@@ -52,6 +55,7 @@ def sound_run():
     ]
     counted = [
         requests("send", "ok", 1),
+        requests("send", "agent_error", 1),
         requests("send", "agent_unreachable", 1),
         requests("stream", "ok", 1),
         requests("stream", "stream_interrupted", 1),
@@ -118,6 +122,16 @@ DOCTORED = {
         "pieces swapped": change_call("streamed", chunks=[2, 1]),
         "text altered": change_call("sent", chunks=[None]),
     },
+    checks.answers_arrive: {
+        "tail lost": change_call("streamed", outcome="stream_interrupted", chunks=[1], finished=False),
+        "last event lost": change_call("streamed", finished=False),
+        "event lost": change_call("streamed", chunks=[2]),
+        "error after the last event": change_call("streamed", outcome="stream_interrupted"),
+        "answer dropped": change_call("sent", outcome="overloaded", chunks=[], finished=False),
+        "error dropped": change_call("refused", outcome="overloaded"),
+        "answer swapped": change_call("sent", owners={"streamed"}),
+        "answer lost in the drain": change_call("drained", outcome="dropped"),
+    },
     checks.answered_or_explained: {
         "no answer": change_call("unlucky", outcome="silence"),
         "connection dropped": change_call("cut", outcome="dropped"),
@@ -182,6 +196,38 @@ def test_an_agent_frozen_just_after_a_hang_up_may_notice_it_late():
     change_note("left", "abandoned", time=23)(run)
     run.faults.append(Fault("rest-10", "freeze", 17.001, 23))
     assert list(checks.hang_ups_pass_on(run)) == []
+
+
+@pytest.mark.parametrize("name", ["left", "unlucky"])
+def test_an_answer_may_be_lost_to_a_hang_up_or_a_fault(name):
+    run = sound_run()
+    add_note(name, "answered")(run)
+    assert list(checks.answers_arrive(run)) == []
+
+
+BACKED_UP = "it lacked a stream over TLS, large and read slowly, whose agent closed right after its last byte"
+NOT_BACKED_UP = {
+    "plain": change_note("streamed", "closed", tls=False),
+    "left open": change_note("streamed", "closed", id="another"),
+    "small": change_call("streamed", plan=Plan(chunks=2, close=True)),
+    "read at once": change_call("streamed", lag=0),
+    "no stream": change_call("streamed", operation="send"),
+    "hung up on": change_call("streamed", outcome="hung_up"),
+    "disturbed": change_run(faults=[Fault("rest-10", "cut", 12, 12)]),
+}
+
+
+@pytest.mark.parametrize("name", NOT_BACKED_UP)
+def test_a_run_needs_a_close_behind_a_backed_up_stream_over_tls(name):
+    def lacks(*doctors):
+        run = sound_run()
+        run.notes.append(Note("streamed", "rest-10", "closed", 13, tls=True))
+        for doctor in (change_call("streamed", plan=Plan(chunks=2, padding=LARGE_BYTES, close=True), lag=1), *doctors):
+            doctor(run)
+        return list(checks.run_was_thorough(run))
+
+    assert BACKED_UP not in lacks()
+    assert BACKED_UP in lacks(NOT_BACKED_UP[name])
 
 
 def test_a_run_that_tried_too_little_fails():

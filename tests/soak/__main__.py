@@ -1,5 +1,6 @@
 """Mixed calls and streams in all dialect pairs, under faults, reloads and a last SIGTERM; then the ledgers are checked.
 
+Half of the agents speak TLS. Some answers are followed at once by a close, and some callers read slowly.
 The seed fixes what each caller asks for and what is done to each agent, but not how these fall together in time.
 """
 
@@ -13,56 +14,14 @@ from random import Random
 
 import orjson
 
-from tests.soak import faults
-from tests.soak.caller import Caller, new_call
+from tests.soak import faults, traffic
+from tests.soak.caller import new_call
 from tests.soak.checks import AFTERMATH_SECONDS, CHECKS, FAULTS
-from tests.soak.ledger import ABSENT, Plan, Run, total
+from tests.soak.ledger import Plan, Run, total
 from tests.soak.stage import MIB, conduct, report, staged, until
-from tests.soak.wire import PAIRS, STREAMING
+from tests.soak.wire import PAIRS, TLS_AGENTS
 
-WORKERS_PER_PAIR = 3
-PATIENCE_SECONDS = 40
 PROGRESS_SECONDS = 30
-# Each with its weight.
-OPERATIONS = {"send": 40, "stream": 35, "get": 10, "cancel": 5, "subscribe": 10}
-SCRIPTS = {"answer": 85, "refuse": 4, "reset": 3, "truncate": 3, "stop_early": 3, "hang": 2}
-TEXT_REPEATS = {0: 50, 30: 45, 3000: 5}
-TEXT = ' "é\n\u2028😀 data: \\ and more'
-
-
-def pick(random, weights):
-    return random.choices(list(weights), list(weights.values()))[0]
-
-
-def invent(random, dialect, agent, gentle):
-    """Return a call and how to make it. A `gentle` one gives neither end a reason to fail."""
-    operation = pick(random, OPERATIONS)
-    streaming = operation in STREAMING
-    plan = Plan(chunks=random.randint(0, 8) if streaming else 1, pause=random.choice((0, 0, 0.005, 0.04)))
-    options = {"filler": TEXT * pick(random, TEXT_REPEATS)}
-    if not gentle:
-        plan.script = pick(random, SCRIPTS)
-        if random.random() < 0.02:
-            agent = ABSENT
-        # Most callers give up on a hanging agent; were all to wait for the timeout, little else would get done.
-        if random.random() < (0.75 if plan.script == "hang" else 0.1):
-            # From before the connection is made to well into a stream.
-            options |= {"hang_up_after": 10 ** random.uniform(-3.5, -0.5), "halfway": random.random() < 0.15}
-            if streaming and random.random() < 0.5:
-                plan.script, plan.pause = "endless", 0.02
-    return new_call(dialect, agent, operation, plan), options
-
-
-async def work(run, caller, pair, random, stop, gentle=False):
-    while await faults.carry_on(stop, random.uniform(0, 0.25)):
-        call, options = invent(random, *pair, gentle)
-        run.calls.append(call)
-        await caller.make(call, **options)
-
-
-def start_workers(group, run, caller, random, stop, gentle=False):
-    for pair in PAIRS * WORKERS_PER_PAIR:
-        group.create_task(work(run, caller, pair, Random(random.random()), stop, gentle))
 
 
 async def show_progress(run, gateway, stop):
@@ -76,8 +35,7 @@ async def storm(run, stage, random, seconds):
     """Run traffic, faults and reloads for a while, then let all of it end and look at the gateway."""
     stop = asyncio.Event()
     asyncio.get_running_loop().call_later(seconds, stop.set)
-    async with Caller(stage.gateway.url, PATIENCE_SECONDS) as caller, asyncio.TaskGroup() as group:
-        start_workers(group, run, caller, random, stop)
+    async with traffic.flowing(run, stage.gateway.url, random, stop) as (_, group):
         for agent, first in zip(stage.agents.values(), random.sample(FAULTS, len(FAULTS)), strict=True):
             group.create_task(faults.trouble(run, agent, first, Random(random.random()), stop))
         group.create_task(faults.reload(run, stage, Random(random.random()), stop))
@@ -88,7 +46,9 @@ async def storm(run, stage, random, seconds):
 async def terminate(run, stage, random):
     """Send SIGTERM while every pair has a stream open and a slow call under way, and new calls keep coming."""
     gateway, stop = stage.gateway, asyncio.Event()
-    async with Caller(gateway.url, PATIENCE_SECONDS) as caller, asyncio.TaskGroup() as group:
+    # What the last faults left behind must not be taken for harm done by the shutdown.
+    await asyncio.sleep(max(fault.ended for fault in run.faults) + AFTERMATH_SECONDS - time.monotonic())
+    async with traffic.flowing(run, gateway.url, random, stop, gentle=True) as (caller, group):
 
         def start(operation, plan):
             calls = [new_call(*pair, operation, plan) for pair in PAIRS]
@@ -97,9 +57,6 @@ async def terminate(run, stage, random):
                 group.create_task(caller.make(call))
             return calls
 
-        # What the last faults left behind must not be taken for harm done by the shutdown.
-        await asyncio.sleep(max(fault.ended for fault in run.faults) + AFTERMATH_SECONDS - time.monotonic())
-        start_workers(group, run, caller, random, stop, gentle=True)
         streams = start("stream", Plan("endless", pause=0.1))
         await until("the last streams to open", lambda: all(call.chunks or call.outcome for call in streams))
         start("send", Plan(pause=2))
@@ -127,9 +84,9 @@ def summarize(run):
 
 async def soak(directory, seconds, seed):
     print(f"Soaking for {seconds} s with --seed {seed}", flush=True)
-    random, run = Random(seed), Run(workers=len(PAIRS) * WORKERS_PER_PAIR)
+    random, run = Random(seed), Run(workers=traffic.WORKERS)
     warm_up = min(seconds / 3, 120)
-    async with staged(directory) as stage:
+    async with staged(directory, TLS_AGENTS) as stage:
         await stage.gateway.start(faults.settings(stage, generation=1))
         try:
             run.warm = await storm(run, stage, random, warm_up)

@@ -3,16 +3,19 @@
 import asyncio
 import itertools
 import re
+import socket
 import time
 
 import aiohttp
 import orjson
 
-from tests.soak.ledger import ID_PREFIX, PLAN_HEADER, Call
+from tests.soak.ledger import ID_PREFIX, PLAN_HEADER, Call, refusal
 from tests.soak.wire import DIALECTS, WITH_MESSAGE
 
 ANY_ID = re.compile(ID_PREFIX + r"\d{8}")
 UPLOAD_PIECE_BYTES = 1 << 18
+NARROW_WINDOW_BYTES = 1 << 15
+ETHERNET_SEGMENT_BYTES = 1460
 _numbers = itertools.count()
 
 
@@ -29,14 +32,27 @@ async def upload(body, halfway):
         await asyncio.Future()
 
 
-class Caller:
-    """A pool of connections to the gateway. A call with no end after `patience` seconds has the outcome `silence`."""
+def narrow_socket(address):
+    """A socket with a small window. Its segments are small too, since Linux sizes the sender's buffer by them."""
+    result = socket.socket(*address[:3])
+    result.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, NARROW_WINDOW_BYTES)
+    result.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, ETHERNET_SEGMENT_BYTES)
+    return result
 
-    def __init__(self, url, patience):
-        self.url, self.patience = url, patience
+
+class Caller:
+    """A pool of connections to the gateway. A call with no end after `patience` seconds has the outcome `silence`.
+
+    Loopback holds megabytes that a caller has not read. What a `narrow` caller has not read stays with the gateway.
+    """
+
+    def __init__(self, url, patience, narrow=False):
+        self.url, self.patience, self.narrow = url, patience, narrow
 
     async def __aenter__(self):
-        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout())
+        connector = aiohttp.TCPConnector(limit=0, socket_factory=narrow_socket if self.narrow else None)
+        buffering = {"read_bufsize": NARROW_WINDOW_BYTES} if self.narrow else {}
+        self.session = aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(), **buffering)
         return self
 
     async def __aexit__(self, *_):
@@ -56,7 +72,7 @@ class Caller:
                 asyncio.timeout(hang_up_after or self.patience),
                 self.session.request(verb, url, headers=headers, data=data) as response,
             ):
-                async for payload in payloads(response):
+                async for payload in payloads(response, reads(call, response)):
                     record(call, text, response, payload)
             call.outcome = call.outcome or "ok"
         except TimeoutError:
@@ -69,13 +85,23 @@ class Caller:
         return call
 
 
-async def payloads(response):
+async def reads(call, response):
+    """Yield the bytes of the body, no sooner and no faster than the call's caller reads."""
+    if call.stall:
+        await asyncio.sleep(call.started + call.stall - time.monotonic())
+    async for piece in response.content.iter_any():
+        yield piece
+        if call.lag:
+            await asyncio.sleep(call.lag)
+
+
+async def payloads(response, pieces):
     """Yield the body, or the data of each whole event."""
     if response.content_type != "text/event-stream":
-        yield await response.read()
+        yield b"".join([piece async for piece in pieces])
         return
     rest, lines = b"", []
-    async for piece in response.content.iter_any():
+    async for piece in pieces:
         *whole, rest = (rest + piece).split(b"\n")
         for line in whole:
             if line.startswith(b"data:"):
@@ -93,8 +119,9 @@ def record(call, text, response, payload):
     document = orjson.loads(payload)
     error = document.get("error", document)
     if isinstance(error.get("message"), str):
-        call.message = error["message"]
-        call.outcome = error_outcome(call, response)
+        call.message = error["message"][:1000]
+        refused = error["message"] == refusal(call.id, call.plan)
+        call.outcome = "agent_error" if refused else gateways_reason(call, response)
         return
     if response.status != 200 or (dialect.rpc and document["id"] != call.id):
         raise ValueError(f"status {response.status}: {payload[:300]}")
@@ -107,9 +134,7 @@ def record(call, text, response, payload):
         call.finished = fields["status"]["state"] == terminal
 
 
-def error_outcome(call, response):
-    if call.message == f"No, {call.id}":
-        return "agent_error"
+def gateways_reason(call, response):
     reason = re.match(r"\w*", call.message)[0]
     # Once a stream has begun it is too late for the header.
     named = response.headers.get("A2A-Gateway-Error", reason if response.content_type == "text/event-stream" else None)

@@ -1,9 +1,10 @@
 """What must hold of a run. Each check is a plain function that yields what is wrong with the ledgers."""
 
+import itertools
 import re
 from collections import Counter
 
-from tests.soak.ledger import ABSENT
+from tests.soak.ledger import ABSENT, LARGE_BYTES
 from tests.soak.wire import AGENTS, PAIRS, STREAMING
 
 MISSES = {"connect_failed", "card_timeout", "card_unavailable", "card_not_found"}
@@ -20,7 +21,9 @@ OUTCOMES = {
     "stop_early": BROKEN,
 }
 FAULTS = ("restart", "pause", "freeze", "cut")
+KINDS = ("call", "stream")
 CHANGES_STATE = {"send", "stream", "cancel"}
+TRANSPORTS = {True: "TLS", False: "plain HTTP"}
 RECOVERY_SECONDS = 2
 AFTERMATH_SECONDS = RECOVERY_SECONDS + 5  # a miss is remembered for 5 s
 # A run of ten minutes makes some 100,000 calls, so this finds a leak of about 100 bytes a call.
@@ -37,6 +40,20 @@ def check(name):
 def show(call):
     route = f"{call.dialect} {call.operation} to {call.agent}, {call.plan.script}"
     return f"{call.id} ({route}) ended as {call.outcome or 'nothing'} {call.message[:200]}".rstrip()
+
+
+def arrived_whole(call):
+    """Whether the caller has all that an agent sends in answer to the call: the error, or every piece and the end."""
+    if call.owners != {call.id}:
+        return False
+    if call.plan.script == "refuse":
+        return call.outcome == "agent_error"
+    return call.outcome == "ok" and call.finished and call.chunks == list(range(1, call.plan.chunks + 1))
+
+
+def answer_is_owed(run, call):
+    """Whether the agent answered, and neither it nor the caller gave the answer a reason to get lost."""
+    return run.noted(call, "answered") and call.outcome != "hung_up" and not run.disturbed(call, RECOVERY_SECONDS)
 
 
 def outcomes_allowed(run, call):
@@ -75,6 +92,14 @@ def successes_are_whole(run):
             yield f"{show(call)}, with {len(call.chunks)} of {call.plan.chunks} pieces, finished={call.finished}"
         elif (call.finished or call.outcome == "agent_error") and not run.noted(call, "answered"):
             yield f"{show(call)}, but its agent never answered"
+
+
+@check("whatever an undisturbed agent answered reached its caller whole")
+def answers_arrive(run):
+    for call in run.calls:
+        if answer_is_owed(run, call) and not arrived_whole(call):
+            over = TRANSPORTS[run.noted(call, "answered")[0].tls]
+            yield f"over {over}, {len(call.chunks)} of {call.plan.chunks} pieces arrived: {show(call)}"
 
 
 @check("every request was answered, or failed with a reason that fits what happened to it")
@@ -202,6 +227,18 @@ def log_is_clean(run):
     yield from log_problems(run.log)
 
 
+def closing(kind, tls, backed_up):
+    pace = "large and read slowly" if backed_up else "small"
+    return f"a {kind} over {TRANSPORTS[tls]}, {pace}, whose agent closed right after its last byte"
+
+
+def closings(run, call, kind):
+    """Describe the call if its agent closed behind the answer, and `answers_arrive` had to judge it."""
+    large = call.plan.chunks * call.plan.padding >= LARGE_BYTES
+    if answer_is_owed(run, call) and large == bool(call.lag):
+        yield from (closing(kind, note.tls, large) for note in run.noted(call, "closed"))
+
+
 @check("the run held every kind of traffic and fault")
 def run_was_thorough(run):
     seen = set()
@@ -209,6 +246,7 @@ def run_was_thorough(run):
         kind = "stream" if call.operation in STREAMING else "call"
         if call.outcome == "ok":
             seen.add(f"a good {kind} from {call.dialect} to {call.agent}")
+        seen.update(closings(run, call, kind))
         if run.noted(call, "received"):
             seen.add("a hang-up" if call.outcome == "hung_up" else f"the script {call.plan.script}")
             if call.started < run.terminated < call.ended:
@@ -216,7 +254,8 @@ def run_was_thorough(run):
     seen |= {f"the fault {fault.kind}" for fault in run.faults}
     seen |= {f"a {'good' if reload.good else 'bad'} reload" for reload in run.reloads}
     wanted = {
-        *(f"a good {kind} from {dialect} to {agent}" for dialect, agent in PAIRS for kind in ("call", "stream")),
+        *(f"a good {kind} from {dialect} to {agent}" for dialect, agent in PAIRS for kind in KINDS),
+        *itertools.starmap(closing, itertools.product(KINDS, TRANSPORTS, (True, False))),
         *(f"the script {script}" for script in OUTCOMES),
         *(f"the fault {kind}" for kind in FAULTS),
         *("a hang-up", "a call open at SIGTERM", "a stream open at SIGTERM", "a good reload", "a bad reload"),

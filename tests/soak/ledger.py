@@ -8,6 +8,8 @@ ID_PREFIX = "call-"
 PLAN_HEADER = "X-Soak-Plan"
 GENERATION_HEADER = "X-Soak-Generation"
 ABSENT = "absent"  # a configured agent that has no card
+# An answer of this size is several times what the sockets between the gateway and a narrow caller hold.
+LARGE_BYTES = 1 << 19
 
 
 @dataclass(slots=True)
@@ -17,8 +19,9 @@ class Plan:
     script: str = "answer"
     chunks: int = 1
     pause: float = 0  # before the body is read, and between events
-    padding: int = 0  # spaces to add to the answer's text
+    padding: int = 0  # spaces to add to each piece of text, or to the message of a refusal
     echo: bool = True
+    close: bool = False  # the connection, cleanly and right after the last byte of the answer
 
 
 @dataclass(slots=True)
@@ -39,6 +42,8 @@ class Call:
     owners: set = field(default_factory=set)  # every request id that the answer held
     chunks: list = field(default_factory=list)  # the numbers of the pieces of text; None for an altered one
     finished: bool = False  # a terminal state arrived
+    stall: float = 0  # for this long after it started, the caller reads none of the answer's body
+    lag: float = 0  # the caller waits this long after each read
 
 
 @dataclass(slots=True)
@@ -47,9 +52,10 @@ class Note:
 
     id: str
     agent: str
-    event: str  # `received`, `answered`, or `abandoned` when the gateway closed the connection first
+    event: str  # `received`, `answered`, `closed`, or `abandoned` when the gateway closed the connection first
     time: float
     generation: int = 0  # of the settings with which the gateway sent the request
+    tls: bool = False
 
 
 @dataclass
@@ -112,6 +118,11 @@ class Run:
             fault.agent == call.agent and fault.started <= ended and call.started <= fault.ended + grace
             for fault in self.faults
         )
+
+
+def refusal(call_id, plan):
+    """The message of the error with which an agent refuses a call."""
+    return f"No, {' ' * plan.padding}{call_id}"
 
 
 def total(metrics, name, **labels):

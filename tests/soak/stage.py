@@ -15,6 +15,7 @@ from pathlib import Path
 
 import aiohttp
 import orjson
+import trustme
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.soak.ledger import Note, Rest, total
@@ -92,15 +93,26 @@ class Process:
 
 
 class Agent(Process):
-    def __init__(self, directory, name, dialect):
+    def __init__(self, directory, name, dialect, tls=False):
         super().__init__(directory, name)
         self.dialect, self.ledger = dialect, directory / f"{name}.jsonl"
         self.ledger.touch()
+        self.arguments = [name, dialect, str(self.port), self.ledger]
+        self.settings = {"url": self.url}
+        if tls:
+            self.certify(directory / f"{name}.pem", directory / f"{name}-ca.pem")
+
+    def certify(self, pem, ca_file):
+        """Give the agent a certificate from an authority of its own, which its settings have the gateway trust."""
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(ca_file)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.arguments.append(pem)
+        self.settings = {"url": self.url, "tls": {"ca_file": str(ca_file)}}
 
     async def start(self):
-        await self.launch(
-            [sys.executable, "-m", "tests.soak.agent", self.name, self.dialect, str(self.port), self.ledger]
-        )
+        await self.launch([sys.executable, "-m", "tests.soak.agent", *self.arguments])
 
     def notes(self):
         # The last piece is empty, or a line that is still being written.
@@ -156,14 +168,14 @@ class Gateway(Process):
 
 
 class Stage:
-    def __init__(self, directory):
+    def __init__(self, directory, tls_agents):
         self.gateway = Gateway(directory)
-        self.agents = {name: Agent(directory, name, dialect) for name, dialect in AGENTS.items()}
+        self.agents = {name: Agent(directory, name, dialect, name in tls_agents) for name, dialect in AGENTS.items()}
         self.bystander = Agent(directory, "bystander", "jsonrpc-1.0")
         self.hosts = [*self.agents.values(), self.bystander]
 
     def settings(self, **each):
-        return {"agents": {agent.name: {"url": agent.url, **each} for agent in self.hosts}}
+        return {"agents": {agent.name: agent.settings | each for agent in self.hosts}}
 
     def notes(self):
         return [note for agent in self.hosts for note in agent.notes()]
@@ -183,10 +195,10 @@ class Stage:
 
 
 @contextlib.asynccontextmanager
-async def staged(directory):
+async def staged(directory, tls_agents=()):
     """Start the agents. Starting the gateway is left to the run, which knows its settings."""
     directory.mkdir(exist_ok=True)
-    stage = Stage(directory)
+    stage = Stage(directory, tls_agents)
     try:
         for agent in stage.hosts:
             await agent.start()

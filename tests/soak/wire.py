@@ -126,4 +126,6 @@ DIALECTS = {
 }
 # One agent for each dialect, by the name that it has in the gateway's settings.
 AGENTS = {name.replace(".", ""): name for name in DIALECTS}
+# The soak runs these over TLS, which leaves each version and each binding with one agent on either side.
+TLS_AGENTS = {"jsonrpc-03", "rest-10"}
 PAIRS = [(dialect, agent) for dialect in DIALECTS for agent in AGENTS]
