@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.soak import checks
+from tests.soak import checks, sizes
+from tests.soak.floods import FLOODS, flood_problems
 from tests.soak.ledger import LARGE_BYTES, Call, Fault, Note, Plan, Reload, Rest, Run
 
 
@@ -236,6 +237,59 @@ def test_a_run_that_tried_too_little_fails():
     assert "it lacked the fault freeze" in problems
     assert "it lacked a good call from jsonrpc-0.3 to rest-10" not in problems
     assert "it lacked the fault restart" not in problems
+
+
+def judge_flood(*doctors, name="large-answers"):
+    """Take three calls for a flood: one answered, one with the agent's error, and one that was turned away."""
+    run = sound_run()
+    for doctor in (change_call("late", outcome="overloaded"), *doctors):
+        doctor(run)
+    calls = [call for call in run.calls if call.id in ("sent", "refused", "late")]
+    return list(flood_problems(FLOODS[name], calls, [], run.notes))
+
+
+DOCTORED_FLOODS = {
+    "answer dropped": change_call("sent", outcome="overloaded"),
+    "answer altered": change_call("sent", chunks=[None]),
+    "error dropped": change_call("refused", outcome="overloaded"),
+    "error altered": change_call("refused", outcome="unreadable"),
+    "refused after it was sent": add_note("late", "received"),
+    "turned away with no reason": change_call("late", outcome="dropped"),
+    "answer invented": change_note("sent", "received", id="another"),
+}
+
+
+@pytest.mark.parametrize("name", DOCTORED_FLOODS)
+def test_doctored_flood_fails(name):
+    assert judge_flood() == []
+    assert judge_flood(DOCTORED_FLOODS[name])
+
+
+def test_flood_of_requests_must_meet_a_refusal():
+    admitted = (change_call("late", outcome="ok", chunks=[1], finished=True), add_note("late", "received"))
+    assert judge_flood(*admitted) == []
+    assert judge_flood(*admitted, name="text") == ["no call was refused as overloaded"]
+
+
+def test_flood_of_answers_must_not_be_refused_whole():
+    refused = (*(change_call(name, outcome="overloaded") for name in ("sent", "refused")), change_run(notes=[]))
+    assert judge_flood(*refused, name="text") == []
+    assert judge_flood(*refused) == ["every call was refused, so no answer was put to the test"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "streams", "flood", "hanging"),
+    [(2048, 437, 437, 874), (20_000, 8850, 1000, 5000), (22_300, 10_000, 1000, 5000), (1 << 20, 10_000, 1000, 5000)],
+)
+def test_capacity_sizes_itself_to_the_descriptors(limit, streams, flood, hanging):
+    fitted = sizes.fit(limit, FLOODS)
+    assert (fitted.streams, fitted.floods["middling-errors"].count, fitted.hanging) == (streams, flood, hanging)
+
+
+@pytest.mark.parametrize(("limit", "streams", "needed"), [(20_000, 8851, 20_002), (1024, None, 2048)])
+def test_capacity_that_cannot_be_met_is_an_error(limit, streams, needed):
+    with pytest.raises(sizes.TooFewDescriptors, match=f"needs {needed} descriptors"):
+        sizes.fit(limit, FLOODS, streams)
 
 
 def test_every_check_is_shown_to_fail():

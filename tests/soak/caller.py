@@ -23,13 +23,25 @@ def new_call(dialect, agent, operation, plan):
     return Call(f"{ID_PREFIX}{next(_numbers):08}", dialect, agent, operation, plan)
 
 
-async def upload(body, halfway):
-    """Send a body in pieces, so that many large ones need no copies; or stop `halfway` for good."""
-    view = memoryview(body)[: len(body) // 2 if halfway else None]
-    for start in range(0, len(view), UPLOAD_PIECE_BYTES):
-        yield view[start : start + UPLOAD_PIECE_BYTES]
-    if halfway:
-        await asyncio.Future()
+async def upload(parts):
+    """Send a body in pieces, so that many large ones need no copies."""
+    for view in map(memoryview, parts):
+        for start in range(0, len(view), UPLOAD_PIECE_BYTES):
+            yield view[start : start + UPLOAD_PIECE_BYTES]
+
+
+async def upload_half(body):
+    yield body[: len(body) // 2]
+    await asyncio.Future()
+
+
+def request_body(call, document, template, halfway):
+    """Return the length that is announced, and what is sent."""
+    if template:
+        parts = [piece for part in template for piece in (call.id.encode(), part)][1:]
+        return sum(map(len, parts)), upload(parts)
+    body = orjson.dumps(document) if document else b""
+    return len(body), upload_half(body) if body and halfway else body
 
 
 def narrow_socket(address):
@@ -58,13 +70,12 @@ class Caller:
     async def __aexit__(self, *_):
         await self.session.close()
 
-    async def make(self, call, filler="", body=None, hang_up_after=None, halfway=False):
-        """Make `call` and fill it in. `body` stands in for the one that would be written."""
+    async def make(self, call, filler="", template=None, hang_up_after=None, halfway=False):
+        """Make `call` and fill it in. A `template` stands in for its body, and is split where the id goes."""
         text = call.id + filler if call.operation in WITH_MESSAGE else call.id
         verb, path, headers, document = DIALECTS[call.dialect].request(call.operation, call.id, text)
-        body = body or (orjson.dumps(document) if document else b"")
-        headers |= {PLAN_HEADER: orjson.dumps(call.plan).decode(), "Content-Length": str(len(body))}
-        data = upload(body, halfway) if body and (halfway or len(body) > UPLOAD_PIECE_BYTES) else body
+        length, data = request_body(call, document, template, halfway)
+        headers |= {PLAN_HEADER: orjson.dumps(call.plan).decode(), "Content-Length": str(length)}
         url = f"{self.url}/agents/{call.agent}{path}"
         call.started = time.monotonic()
         try:
