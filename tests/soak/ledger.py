@@ -79,7 +79,7 @@ class Rest:
 
     time: float
     metrics: dict  # name -> [(labels, value)]
-    rss_bytes: int
+    rss_bytes: int  # without the heap's free pages
     descriptors: int  # other than connections to agents
     agent_connections: int
 

@@ -22,6 +22,7 @@ from tests.soak.ledger import Note, Rest, total
 from tests.soak.wire import AGENTS
 
 ROOT = Path(__file__).parents[2]
+TRIM_HOOK = Path(__file__).with_name("trim")
 MIB = 1 << 20
 
 
@@ -50,13 +51,13 @@ class Process:
         self.port = self.reservation.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
 
-    async def launch(self, command, memory_bytes=None):
+    async def launch(self, command, memory_bytes=None, **variables):
         environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("A2A_GATEWAY_", "OTEL_")) and not name.lower().endswith("_proxy")
         }
-        environment |= {"PYTHONWARNINGS": "default::ResourceWarning", "PYTHONFAULTHANDLER": "1"}
+        environment |= {"PYTHONWARNINGS": "default::ResourceWarning", "PYTHONFAULTHANDLER": "1", **variables}
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(  # noqa: ASYNC220 (it returns at once)
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, cwd=ROOT
@@ -128,7 +129,8 @@ class Gateway(Process):
         self.config.write_bytes(orjson.dumps(settings))  # JSON is YAML
         program = os.environ.get("A2A_GATEWAY") or Path(sys.executable).with_name("a2a-gateway")
         command = [program, "serve", "--listen", f"127.0.0.1:{self.port}", "--config", self.config]
-        await self.launch(command, memory_bytes)
+        python_path = os.pathsep.join(filter(None, (str(TRIM_HOOK), os.environ.get("PYTHONPATH"))))
+        await self.launch(command, memory_bytes, PYTHONPATH=python_path)
 
     async def metrics(self):
         try:
@@ -186,6 +188,7 @@ class Stage:
         ports = {agent.port for agent in self.hosts}
         looks = []
         for _ in range(6):
+            self.gateway.signal(signal.SIGURG)  # see TRIM_HOOK
             await asyncio.sleep(0.3)
             descriptors = self.gateway.descriptors(ports)
             looks.append(

@@ -81,7 +81,6 @@ async def flowing(run, url, random, stop, gentle=False):
         for pair in PAIRS * WORKERS_PER_PAIR:
             own = Random(random.random())
             group.create_task(work(run, caller, mixed_calls(own, pair, gentle), own, stop))
-        # One large answer at a time from each agent: the memory that they need is then reached during the warm-up.
         for agent in AGENTS:
             own = Random(random.random())
             group.create_task(work(run, laggard, large_calls(own, agent), own, stop))
