@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
@@ -23,6 +24,7 @@ from tests.soak.wire import AGENTS
 
 ROOT = Path(__file__).parents[2]
 TRIM_HOOK = Path(__file__).with_name("trim")
+IDLE_SECONDS = 5  # the gateway keeps no idle connection to an agent for as long
 MIB = 1 << 20
 
 
@@ -124,13 +126,17 @@ class Gateway(Process):
     def __init__(self, directory):
         super().__init__(directory, "gateway")
         self.config = directory / "gateway.yaml"
+        # A reload copies the usual roots for each agent with a CA, and old copies wait for the garbage collector.
+        # With a machine's whole store that is megabytes, which come and go and would drown any growth.
+        self.roots = directory / "roots.pem"
+        trustme.CA().cert_pem.write_to_path(self.roots)
 
     async def start(self, settings, memory_bytes=None):
         self.config.write_bytes(orjson.dumps(settings))  # JSON is YAML
         program = os.environ.get("A2A_GATEWAY") or Path(sys.executable).with_name("a2a-gateway")
         command = [program, "serve", "--listen", f"127.0.0.1:{self.port}", "--config", self.config]
         python_path = os.pathsep.join(filter(None, (str(TRIM_HOOK), os.environ.get("PYTHONPATH"))))
-        await self.launch(command, memory_bytes, PYTHONPATH=python_path)
+        await self.launch(command, memory_bytes, PYTHONPATH=python_path, SSL_CERT_FILE=str(self.roots))
 
     async def metrics(self):
         try:
@@ -156,6 +162,12 @@ class Gateway(Process):
         self.require_alive()
         status = dict(line.split(":", 1) for line in Path(f"/proc/{self.popen.pid}/status").read_text().splitlines())
         return int(status[field].split()[0]) * 1024
+
+    async def memory_in_use(self):
+        """The resident bytes, once the hook in `trim` has had the free heap given back."""
+        self.signal(signal.SIGURG)
+        await self.metrics()  # the signal is handled before this is answered
+        return self.memory_bytes()
 
     def descriptors(self, ports):
         """Count the descriptors that are not connections to `ports`, and those that are."""
@@ -188,13 +200,14 @@ class Stage:
         ports = {agent.port for agent in self.hosts}
         looks = []
         for _ in range(6):
-            self.gateway.signal(signal.SIGURG)  # see TRIM_HOOK
             await asyncio.sleep(0.3)
             descriptors = self.gateway.descriptors(ports)
-            looks.append(
-                Rest(time.monotonic(), await self.gateway.metrics(), self.gateway.memory_bytes(), *descriptors)
-            )
-        return min(reversed(looks), key=lambda look: look.descriptors + look.value("asyncio_tasks"))
+            looks.append(Rest(time.monotonic(), await self.gateway.metrics(), 0, *descriptors))
+        calmest = min(reversed(looks), key=lambda look: look.descriptors + look.value("asyncio_tasks"))
+        # Chance decides how many idle connections are left, and those over TLS are large. Any that stay are weighed.
+        with contextlib.suppress(Stuck):
+            await until("idle connections to close", lambda: not self.gateway.descriptors(ports)[1], IDLE_SECONDS)
+        return replace(calmest, rss_bytes=await self.gateway.memory_in_use())
 
 
 @contextlib.asynccontextmanager
