@@ -95,8 +95,10 @@ class Response:
         while not self._chunks and await self._advance(timeout_seconds):
             pass
         if not self._chunks and self.error:
-            error, self.error = self.error, None
-            raise error
+            try:
+                raise self.error
+            finally:
+                self.error = None  # its traceback refers back to this response
         return bool(self._chunks)
 
     def close(self) -> None:
