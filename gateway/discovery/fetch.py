@@ -17,7 +17,7 @@ from gateway.egress.client import USER_AGENT
 from gateway.egress.errors import EgressError, Fault
 from gateway.egress.policy import Policy, Zone, internal_flag
 from gateway.egress.response import Response
-from gateway.protocol.cards.reading import CARD_PATHS, card_too_large, parse_card
+from gateway.protocol.cards.reading import CARD_PATHS, card_is_html, card_too_large, parse_card
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import JsonLimits
 from gateway.protocol.urls import Url
@@ -141,11 +141,8 @@ class CardFetch:
                 may_be_the_card = miss.reason is Reason.CARD_UNAVAILABLE and len(places) > len(CARD_PATHS)
                 if miss.reason not in _TRY_NEXT_PLACE and not may_be_the_card:
                     break
-        best = max(misses, key=lambda ranked: ranked[0])[1]
-        detail = " ".join(dict.fromkeys([best.detail, *(miss.detail for _, miss in misses)]))
-        raise GatewayError(
-            best.reason, detail, best.hint, url=best.url, retry_after=best.retry_after, transient=best.transient
-        )
+        most_relevant = max(misses, key=lambda ranked: ranked[0])[1]
+        raise _merged(most_relevant, [miss for _, miss in misses])
 
     def _telling(self, miss: GatewayError, answer: Answer | None) -> _Telling:
         if self._previous and miss.transient:
@@ -207,10 +204,12 @@ class CardFetch:
             body, held = previous.body, previous.cache_headers | held
         elif not 200 <= response.status < 300:
             raise self._refusal(url, response.status)
-        elif answer.body is None and "html" not in response.media_type:
-            raise card_too_large(str(url), limits.max_card_bytes)
+        elif answer.body is None:
+            # A web page is reported as such at any size, so that the next place is tried.
+            is_html = "html" in response.media_type
+            raise card_is_html(str(url)) if is_html else card_too_large(str(url), limits.max_card_bytes)
         else:
-            body = b"<" if answer.body is None else answer.body  # a web page is no card, at any size
+            body = answer.body
             accept(body, str(url), limits)
         lifetime = lifetime_seconds(held.get(b"cache-control", b"").decode("latin-1"), response.header(b"age"))
         return FetchedCard(body, str(url), url, response.zone, lifetime, held)
@@ -264,6 +263,22 @@ def unreachable(url: Url, error: EgressError) -> GatewayError:
     elif not error.hint:
         hint += f" If it serves HTTPS, pass {internal_flag(url.host, https=True)}."
     return GatewayError(reason, f"{url} {error}.", hint, url=str(url), transient=True)
+
+
+def _merged(main: GatewayError, misses: list[GatewayError]) -> GatewayError:
+    """Return `main` with the details of all misses, and with the position of the first syntax error among them."""
+    ordered = [main, *misses]
+    return GatewayError(
+        main.reason,
+        " ".join(dict.fromkeys(miss.detail for miss in ordered)),
+        main.hint,
+        url=main.url,
+        retry_after=main.retry_after,
+        transient=main.transient,
+        kind=main.kind,
+        position=next((miss.position for miss in ordered if miss.position), None),
+        problem=main.problem,
+    )
 
 
 def _redirected(hops: list[Url], location: str) -> Url:

@@ -3,6 +3,7 @@
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any, Self
 
+from gateway.protocol.jsontext import Position
 from gateway.protocol.text import printable
 
 ERROR_INFO = "type.googleapis.com/google.rpc.ErrorInfo"
@@ -112,6 +113,17 @@ class Reason(StrEnum):
     UNSUPPORTED_OPERATION = "unsupported_operation", 0, Stage.REQUEST
 
 
+class CardDefect(Enum):
+    """Why a document was refused as `card_invalid`."""
+
+    EMPTY = auto()
+    HTML = auto()
+    INVALID_JSON = auto()
+    NOT_AN_OBJECT = auto()
+    NOT_A_CARD = auto()
+    NO_NAME = auto()
+
+
 class CallError(Exception):
     """An error for the caller, in a form that every binding can write."""
 
@@ -138,7 +150,11 @@ class AgentError(CallError):
 
 
 class GatewayError(CallError):
-    """Our own failure: what was tried and what came back (`detail`), and what to change (`hint`)."""
+    """A failure that the gateway reports itself.
+
+    `detail` says what was tried and what came back, and `hint` says what to change. Both are for people. Code that
+    needs a fact reads it from one of the other fields, so that a message can be reworded freely.
+    """
 
     def __init__(
         self,
@@ -151,11 +167,22 @@ class GatewayError(CallError):
         field: str = "",
         retry_after: int = 0,
         transient: bool = False,
+        kind: CardDefect | None = None,
+        position: Position | None = None,
+        problem: str = "",
     ) -> None:
-        """`url` must be fit to show. `transient` says that the same request may well succeed later."""
-        self.reason, self.url, self.field = reason, url, field
+        self.reason, self.field = reason, field
+        self.url = url
+        """The URL or file concerned. It is shown to callers, so it must hold no secret."""
+        self.kind = kind
+        self.position = position
+        """Where a JSON document has a syntax error."""
+        self.problem = printable(problem)
+        """What is wrong with a card, as a predicate ("is empty") for use in other sentences than `detail`."""
         self.detail, self.hint = printable(detail), printable(hint)
-        self.retry_after, self.transient = retry_after, transient
+        self.retry_after = retry_after
+        self.transient = transient
+        """Whether the same request may well succeed later."""
         self.message = f"{reason}: {self.detail} Hint: {self.hint}" if hint else f"{reason}: {self.detail}"
         self.public_message = self.message
         """For the log and for other callers: `message` may come to quote the agent."""

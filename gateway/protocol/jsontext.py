@@ -11,7 +11,7 @@ from gc import get_referents
 from io import BytesIO
 from itertools import chain
 from operator import length_hint
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import orjson
 
@@ -23,8 +23,19 @@ class JsonLimits(Protocol):
     def max_json_values(self) -> int: ...
 
 
+class Position(NamedTuple):
+    """A place in a text. Both numbers start at 1."""
+
+    line: int
+    column: int
+
+
 class InvalidJson(ValueError):
-    """The text says what is wrong, as the end of a sentence about the document."""
+    """A document cannot be read. The message is a predicate about the document, such as "is not JSON: ..."."""
+
+    def __init__(self, problem: str, position: Position | None = None) -> None:
+        super().__init__(problem)
+        self.position = position
 
 
 class JsonTooLarge(InvalidJson):
@@ -159,19 +170,25 @@ def _loads_exactly(data: bytes, limits: JsonLimits) -> Any:
     except RecursionError:
         raise _too_deep(limits) from None
     except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at")
-        raise InvalidJson(f"is not JSON: {problem} at line {error.lineno}, column {error.colno}") from error
+        cause = error.msg.removesuffix(" at")  # some of the standard library's messages end in "at"
+        raise _syntax_error(cause, Position(error.lineno, error.colno)) from error
     except UnicodeDecodeError as error:
-        raise _invalid_at(error.object, error.start, f"a byte is not valid {error.encoding}") from error
+        position = _position_of(error.object, error.start)
+        raise _syntax_error(f"a byte is not valid {error.encoding}", position) from error
     except _Constant as error:
         found = (match.start() for match in _STRING_OR_CONSTANT.finditer(data) if match[1])
-        raise _invalid_at(data, next(found, 0), f"it holds {error}, which JSON has no form for,") from None
+        position = _position_of(data, next(found, 0))
+        raise _syntax_error(f"it holds {error}, which JSON has no form for,", position) from None
 
 
-def _invalid_at(data: bytes, offset: int, problem: str) -> InvalidJson:
+def _syntax_error(cause: str, position: Position) -> InvalidJson:
+    return InvalidJson(f"is not JSON: {cause} at line {position.line}, column {position.column}", position)
+
+
+def _position_of(data: bytes, offset: int) -> Position:
     line = data.count(b"\n", 0, offset) + 1
     column = len(data[data.rfind(b"\n", 0, offset) + 1 : offset].decode("utf-8-sig", "replace")) + 1
-    return InvalidJson(f"is not JSON: {problem} at line {line}, column {column}")
+    return Position(line, column)
 
 
 def _exact_int(text: str) -> int | orjson.Fragment:

@@ -6,12 +6,12 @@ from typing import Any
 
 from gateway.protocol.cards.reading import CARD_PATH, LEGACY_CARD_PATH, field, items, text
 from gateway.protocol.cards.security import read_requirements, read_scheme
-from gateway.protocol.errors import Reason
+from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.text import quoted
 from gateway.protocol.versions import major_minor
-from gateway.validator.places import MAX_ITEMS, Finding, Path, field_name
+from gateway.validator.places import MAX_ITEMS, Finding, Path
 from gateway.validator.shapes import absent_fields, is_blank, kind_of, wrong_types
-from gateway.validator.subject import Entry, Outcome, Served, Subject, without_address
+from gateway.validator.subject import Entry, Outcome, Served, Subject
 
 Check = Callable[[Subject], Iterable[Finding]]
 
@@ -101,31 +101,32 @@ def _says_where(api_key: Any) -> bool:
     return any(text(shape, name) for shape in shapes for name in ("in", "location"))
 
 
-def _missed(entry: Entry) -> Finding:
-    """Why the gateway cannot use an entry, at the field to blame."""
-    assert entry.miss
-    if entry.miss.reason is Reason.UNSUPPORTED_BINDING:
-        binding = entry.declared.binding
-        if binding.startswith("of type "):
+def _unusable(entry: Entry, miss: GatewayError) -> Finding:
+    """Say why the gateway cannot use an entry, at the field that is to blame."""
+    declared = entry.declared
+    if miss.reason is Reason.UNSUPPORTED_BINDING:
+        if not declared.binding:
             return Finding(entry.binding_path, 'is missing, and "type" is no field of an A2A interface')
-        return Finding(entry.binding_path, f"is {quoted(binding)}, which is no binding of A2A")
-    path = entry.version_path if entry.miss.reason is Reason.UNSUPPORTED_VERSION else entry.url_path
-    return Finding(path, entry.miss.detail.partition(", ")[2])
+        return Finding(entry.binding_path, f"is {quoted(declared.binding)}, which is no binding of A2A")
+    path = entry.version_path if miss.reason is Reason.UNSUPPORTED_VERSION else entry.url_path
+    return Finding(path, f"{declared.url_field} {miss.problem}.", is_sentence=True)
 
 
 def no_endpoint(subject: Subject) -> Iterator[Finding]:
     if subject.miss and subject.miss.reason is Reason.NO_ENDPOINT:
         path: Path = ("supportedInterfaces",) if field(subject.card, "supportedInterfaces") is not None else ("url",)
-        problem = without_address(subject.miss)
+        problem = subject.miss.detail
         if mistyped := next(wrong_types({"supportedInterfaces": field(subject.card, "supportedInterfaces")}), None):
-            problem += f" {field_name(mistyped.path)} {mistyped.problem}."
-        yield Finding(subject.entries[0].url_path if subject.entries else path, problem)
+            problem += f" {mistyped.sentence()}"
+        yield Finding(subject.entries[0].url_path if subject.entries else path, problem, is_sentence=True)
 
 
 def nothing_usable(reason: Reason) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
         if subject.miss and subject.miss.reason is reason:
-            yield from (_missed(entry) for entry in subject.entries if entry.miss and entry.miss.reason is reason)
+            for entry in subject.entries:
+                if entry.miss and entry.miss.reason is reason:
+                    yield _unusable(entry, entry.miss)
 
     return check
 
@@ -133,7 +134,9 @@ def nothing_usable(reason: Reason) -> Check:
 def unusable_interfaces(subject: Subject) -> Iterator[Finding]:
     # A2A lets a card add bindings of its own.
     excused = (Reason.UNSUPPORTED_BINDING, subject.miss and subject.miss.reason)
-    return (_missed(entry) for entry in subject.entries if entry.miss and entry.miss.reason not in excused)
+    for entry in subject.entries:
+        if entry.miss and entry.miss.reason not in excused:
+            yield _unusable(entry, entry.miss)
 
 
 def plain_http(subject: Subject) -> Iterator[Finding]:
@@ -179,39 +182,58 @@ def unclear_protocol_version(subject: Subject) -> Iterator[Finding]:
 
 def probed(outcome: Outcome) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
-        for interface, found, said in subject.probes:
-            # Plain http is one fault, also where it is the reason for being blocked.
-            if found == outcome and not (found == "blocked" and interface.url.scheme == "http"):
-                yield Finding(subject.path_of(interface), f"The endpoint {interface.written} {said.rstrip('.')}.")
+        for probe in subject.probes:
+            # An endpoint that is blocked for being plain http is charged only as `endpoint_not_https`.
+            if probe.outcome == outcome and not (outcome == "blocked" and probe.interface.url.scheme == "http"):
+                yield Finding(subject.path_of(probe.interface), probe.sentence(), is_sentence=True)
 
     return check
 
 
-def _when_served(problem: Callable[[Served], object]) -> Check:
-    """From a function that gives a sentence, or something false."""
-    return lambda subject: [Finding((), str(said))] if subject.served and (said := problem(subject.served)) else []
+def _served_check(describe_fault: Callable[[Served], str | None]) -> Check:
+    """Make a check from a function that looks at how the card was served, and returns a sentence or None."""
+
+    def check(subject: Subject) -> Iterator[Finding]:
+        if subject.served and (sentence := describe_fault(subject.served)) is not None:
+            yield Finding((), sentence, is_sentence=True)
+
+    return check
 
 
 def _redirects(served: Served) -> str:
     return f"{served.hops[0]} redirects to {', and that to '.join(map(str, served.hops[1:]))}."
 
 
-one_redirect = _when_served(lambda served: len(served.hops) == 2 and _redirects(served))
-several_redirects = _when_served(lambda served: len(served.hops) > 2 and _redirects(served))
-legacy_path = _when_served(
-    lambda served: (
-        served.at_current_path and f"The card is at {LEGACY_CARD_PATH}, but {CARD_PATH} {served.at_current_path}."
-    )
-)
-not_served_as_json = _when_served(
-    lambda served: (
-        not (served.media_type == "application/json" or served.media_type.endswith("+json"))
-        and f"The card is served {f'as {quoted(served.media_type)}' if served.media_type else 'with no Content-Type'}."
-    )
-)
-slow = _when_served(
-    lambda served: served.seconds > SLOW_SECONDS and f"The card took {served.seconds:.1f} s, over {SLOW_SECONDS} s."
-)
-no_cors = _when_served(
-    lambda served: not served.readable_by_browsers and "Clients that run in a browser cannot read the card."
-)
+@_served_check
+def one_redirect(served: Served) -> str | None:
+    return _redirects(served) if len(served.hops) == 2 else None
+
+
+@_served_check
+def several_redirects(served: Served) -> str | None:
+    return _redirects(served) if len(served.hops) > 2 else None
+
+
+@_served_check
+def legacy_path(served: Served) -> str | None:
+    if served.at_current_path is None:
+        return None
+    return f"The card is at {LEGACY_CARD_PATH}, but {CARD_PATH} {served.at_current_path}."
+
+
+@_served_check
+def not_served_as_json(served: Served) -> str | None:
+    if served.media_type == "application/json" or served.media_type.endswith("+json"):
+        return None
+    how = f"as {quoted(served.media_type)}" if served.media_type else "with no Content-Type"
+    return f"The card is served {how}."
+
+
+@_served_check
+def slow(served: Served) -> str | None:
+    return f"The card took {served.seconds:.1f} s, over {SLOW_SECONDS} s." if served.seconds > SLOW_SECONDS else None
+
+
+@_served_check
+def no_cors(served: Served) -> str | None:
+    return None if served.readable_by_browsers else "Clients that run in a browser cannot read the card."

@@ -1,13 +1,12 @@
 """Which generations of clients could use a card as it is, with no gateway."""
 
-import re
 from itertools import islice
 
 from gateway.protocol.cards.reading import field
 from gateway.protocol.schemas import Json
 from gateway.protocol.versions import spoken_as
 from gateway.validator.checks import STANDARD_BINDINGS
-from gateway.validator.places import Path, field_name
+from gateway.validator.places import Path, field_name_in_any_skill
 from gateway.validator.shapes import absent_fields, wrong_types
 from gateway.validator.subject import Entry, Subject
 
@@ -43,8 +42,7 @@ def _verdict(
 
 
 def _names(paths: list[Path]) -> list[str]:
-    names = (re.sub(r"^skills\[\d+\]", "skills[*]", field_name(path)) for path in paths)
-    return list(dict.fromkeys(names))[:_FIELDS_NAMED]
+    return list(dict.fromkeys(map(field_name_in_any_skill, paths)))[:_FIELDS_NAMED]
 
 
 def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:

@@ -115,7 +115,7 @@ def _served(answer: Answer, answers: list[Answer]) -> Served:
         response.media_type,
         answer.seconds,
         readable_by_browsers=response.header(b"access-control-allow-origin") in ("*", _ORIGIN),
-        at_current_path=instead if at_legacy_path else "",
+        at_current_path=instead if at_legacy_path else None,
     )
 
 
@@ -136,7 +136,7 @@ async def _probe_routes(resolution: Resolution) -> list[Probed]:
         try:
             await route.agent.directory.client.dialer.allowed(route.pool.origin)
         except EgressError as error:
-            probes.append(Probed(interface, "not_a2a", str(error)))
+            probes.append(Probed(interface, "not_a2a", f"{error}."))
         except GatewayError as error:
             if error.reason.stage is Stage.DOOR:
                 raise
@@ -152,7 +152,7 @@ async def _probe_routes(resolution: Resolution) -> list[Probed]:
 def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Outcome, str]:
     if found.speaks_a2a:
         if declared.interface.certain and found.dialect is not declared.dialect:
-            return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}"
+            return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}."
         return "a2a", ""
     error, answers = found.replies[-1].error, printable("; ".join(reply.said for reply in found.replies), 1200)
     if isinstance(error, GatewayError) and error.reason.stage is Stage.DOOR:
@@ -160,10 +160,10 @@ def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Out
     if any(reply.status in _DENIED for reply in found.replies) or _wants_certificate(found, resolution):
         return "needs_credentials", ""
     if error and len(found.replies) == 1:
-        return "not_a2a", printable(str(error), 600)
+        return "not_a2a", printable(error.message if isinstance(error, GatewayError) else f"{error}.", 600)
     if any(reply.speaks_a2a is None and not reply.error for reply in found.replies):
-        return "open", f"gave no clear answer when asked for a task that cannot exist ({answers})"
-    return "not_a2a", f"did not answer in A2A when asked for a task that cannot exist ({answers})"
+        return "open", f"gave no clear answer when asked for a task that cannot exist ({answers})."
+    return "not_a2a", f"did not answer in A2A when asked for a task that cannot exist ({answers})."
 
 
 def _wants_certificate(route: Route, resolution: Resolution) -> bool:
@@ -183,5 +183,5 @@ def _route_taken(resolution: Resolution, probes: list[Probed]) -> Json:
     if route.speaks_a2a is False:
         return {"reason": "endpoint_not_a2a", "message": route.not_a2a("fails the probe in both versions").detail}
     if blocked := next((each for each in probes if each.interface == interface and each.outcome == "blocked"), None):
-        return {"reason": "blocked", "message": f"The endpoint {interface.written} {blocked.said}"}
+        return {"reason": "blocked", "message": blocked.sentence()}
     return {"endpoint": interface.written, "dialect": route.dialect.name, "certain": interface.certain}

@@ -17,7 +17,12 @@ MAX_ITEMS = 5000
 class Finding(NamedTuple):
     path: Path
     problem: str
-    """A whole sentence, with its full stop, or else the end of one that starts with the path."""
+    """A predicate about the field at `path`, such as "is empty", unless `is_sentence` is set."""
+    is_sentence: bool = False
+    """Whether `problem` is complete, with its own subject and full stop."""
+
+    def sentence(self) -> str:
+        return self.problem if self.is_sentence else f"{field_name(self.path)} {self.problem}."
 
 
 def as_written(document: Any, path: Path) -> Path:
@@ -35,17 +40,26 @@ def as_written(document: Any, path: Path) -> Path:
 
 
 def json_path(path: Path) -> str:
+    return "$" + _joined(path)
+
+
+def field_name(path: Path) -> str:
+    return _joined(path).removeprefix(".")
+
+
+def field_name_in_any_skill(path: Path) -> str:
+    """Like `field_name`, with `skills[*]` in place of one skill."""
+    return f"skills[*]{_joined(path[2:])}" if len(path) > 1 and path[0] == "skills" else field_name(path)
+
+
+def _joined(path: Path) -> str:
     def spelled(step: str | int) -> str:
         if isinstance(step, int):
             return f"[{step}]"
         plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,79}", step)
         return f".{step}" if plain else f"[{json.dumps(printable(step, 80), ensure_ascii=False)}]"
 
-    return "$" + "".join(map(spelled, path))
-
-
-def field_name(path: Path) -> str:
-    return json_path(path).removeprefix("$").removeprefix(".")
+    return "".join(map(spelled, path))
 
 
 def line_finder(body: bytes) -> Callable[[Path], int]:

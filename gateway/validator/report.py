@@ -1,19 +1,18 @@
 """From a card to its issues, its grade and the rest of the report. No I/O."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
 from gateway.config.settings import AgentLimits
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import card_too_large, parse_object, require_card, text
-from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.errors import CardDefect, GatewayError, Reason
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import printable
 from gateway.validator.clients import direct_use
 from gateway.validator.places import MAX_ITEMS, Finding, Path, as_written, field_name, json_path, line_finder
 from gateway.validator.rules import RULES, Level, Rule
-from gateway.validator.subject import Subject, without_address
+from gateway.validator.subject import Subject
 
 PENALTIES: dict[Level, int] = {"error": 25, "warning": 6, "tip": 1}
 BEST_WITH_AN_ERROR = 49
@@ -23,7 +22,7 @@ _UNMARKED = (
     "Nothing marks this as an A2A card, so the gateway refuses it: "
     "it has no list of skills, and no protocolVersion, supportedInterfaces or defaultInputModes."
 )
-_MEND_JSON = "Look there, and just before, for a missing or extra comma, quote or bracket, a comment or a code fence."
+_FIX_JSON = "Look there, and just before, for a missing or extra comma, quote or bracket, a comment or a code fence."
 
 
 def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = True) -> Json:
@@ -51,17 +50,14 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
         explained = route.reason is Reason.UNSUPPORTED_BINDING or any(rule.level == "error" for rule, _, _ in found)
         if route.reason is Reason.SIGNATURE_INVALID or not explained:
             problem = _UNMARKED if route.reason is Reason.CARD_INVALID else route.detail
-            found.insert(0, (RULES[route.reason], [Finding((), problem)], 1))
+            found.insert(0, (RULES[route.reason], [Finding((), problem, is_sentence=True)], 1))
         route = _missed(route)
     line_of = line_finder(body) if body else None
-    issues, read_in_part = (
-        [],
-        any(len(each) > MAX_ITEMS for each in subject.card.values() if type(each) in (list, dict)),
-    )
+    read_in_part = any(len(each) > MAX_ITEMS for each in subject.card.values() if type(each) in (list, dict))
+    issues = []
     for rule, findings, count in found:
         path, *others = (as_written(subject.card, finding.path) for finding in findings)
-        problem = findings[0].problem
-        problem = problem if problem.endswith(".") else f"{field_name(path)} {problem}."
+        problem = findings[0]._replace(path=path).sentence()
         issue = _issue(rule, path, problem + _other_places(path, others, count, read_in_part), count)
         issues.append(issue | {"line": line_of(path)} if line_of else issue)
     name = printable(text(subject.card, "name"), 120) or None
@@ -73,9 +69,9 @@ def no_card(miss: GatewayError) -> Json:
     rule, position = RULES[miss.reason], {}
     if miss.reason is Reason.BLOCKED:
         rule = rule._replace(remedy=f"{rule.remedy} {miss.hint}".strip())
-    elif miss.reason is Reason.CARD_INVALID and (at := re.search(r" at line (\d+), column (\d+)\.", miss.detail)):
-        rule, position = rule._replace(remedy=_MEND_JSON), {"line": int(at[1]), "column": int(at[2])}
-    elif miss.reason is Reason.CARD_INVALID and " is HTML" in miss.detail:
+    elif miss.reason is Reason.CARD_INVALID and miss.position:
+        rule, position = rule._replace(remedy=_FIX_JSON), {"line": miss.position.line, "column": miss.position.column}
+    elif miss.kind is CardDefect.HTML:
         rule = rule._replace(remedy=miss.hint)
     issue = _issue(rule, (), miss.detail, 1) | position
     return _scored([issue], score=0) | {"name": None, "route": _missed(miss), "clients": None}
@@ -115,7 +111,7 @@ def _issue(rule: Rule, path: Path, problem: str, count: int) -> Json:
 
 
 def _missed(miss: GatewayError) -> Json:
-    return {"reason": miss.reason.value, "message": without_address(miss)}
+    return {"reason": miss.reason.value, "message": miss.detail}
 
 
 def _scored(issues: list[Json], score: int = 100) -> Json:

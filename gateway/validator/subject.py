@@ -19,11 +19,6 @@ _BINDING_FIELDS = {"supportedInterfaces": "protocolBinding", "additionalInterfac
 Outcome = Literal["a2a", "other_version", "needs_credentials", "open", "not_a2a", "blocked"]
 
 
-def without_address(miss: GatewayError) -> str:
-    """What the gateway says of "the card at" an address, when it was given none."""
-    return re.sub(r"^(The|In the) card at (?=[ ,])", r"\1 card", miss.detail)
-
-
 class Served(NamedTuple):
     """How a card came over HTTP."""
 
@@ -31,14 +26,18 @@ class Served(NamedTuple):
     media_type: str
     seconds: float
     readable_by_browsers: bool
-    at_current_path: str = ""
+    at_current_path: str | None = None
     """What agent-card.json does instead, if the card is only at agent.json."""
 
 
 class Probed(NamedTuple):
     interface: Interface
     outcome: Outcome
-    said: str
+    problem: str
+    """A predicate about the endpoint, with its full stop. It is empty if nothing is wrong."""
+
+    def sentence(self) -> str:
+        return f"The endpoint {self.interface.written} {self.problem}"
 
 
 class Entry(NamedTuple):
@@ -51,8 +50,7 @@ class Entry(NamedTuple):
     @property
     def holder(self) -> Path:
         """The object that holds its `url`: the card itself, or an item of a list."""
-        name, _, index = self.declared.place.removesuffix("].url").partition("[")
-        return (name, int(index)) if index else ()
+        return self.declared.item or ()
 
     @property
     def url_path(self) -> Path:
@@ -60,7 +58,8 @@ class Entry(NamedTuple):
 
     @property
     def binding_path(self) -> Path:
-        return (*self.holder, _BINDING_FIELDS[str(self.holder[0])] if self.holder else "preferredTransport")
+        item = self.declared.item
+        return (*item, _BINDING_FIELDS[item.list_name]) if item else ("preferredTransport",)
 
     @property
     def version_path(self) -> Path:
@@ -68,7 +67,7 @@ class Entry(NamedTuple):
 
     @property
     def is_in_10_shape(self) -> bool:
-        return self.holder[:1] == ("supportedInterfaces",)
+        return self.declared.item is not None and self.declared.item.list_name == "supportedInterfaces"
 
     @property
     def is_grpc(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gateway.protocol.bindings.dialect import Binding, Dialect
 from gateway.protocol.cards.reading import CARD_PATHS, bare, field, items, text
@@ -39,16 +39,32 @@ MADE_UP_ADDRESS_KEY = re.compile(
 _CLOSENESS = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
 
 
-class Declared(NamedTuple):
-    """One place where a card gives an address, as it is written."""
+class ListItem(NamedTuple):
+    """The place of an interface in one of the card's two lists."""
 
-    place: str
+    list_name: Literal["supportedInterfaces", "additionalInterfaces"]
+    number: int
+
+
+class Declared(NamedTuple):
+    """An interface as the card declares it, before any check."""
+
+    item: ListItem | None
+    """None for the card's top-level `url`."""
     url: Any
     binding: str
+    """The binding in the card's spelling. It is empty if the entry has only a `made_up_type`."""
     version: str
-    """major.minor: as stated, or else as guessed."""
+    """The version as major.minor. It is a guess unless `certain` is set."""
     certain: bool
     tenant: str = ""
+    made_up_type: str = ""
+    """The entry's `type`, a field that A2A does not define."""
+
+    @property
+    def url_field(self) -> str:
+        """The name of the entry's URL field, for messages."""
+        return f"{self.item.list_name}[{self.item.number}].url" if self.item else "url"
 
     @property
     def known_binding(self) -> Binding | None:
@@ -77,26 +93,25 @@ def _declared(card: Json) -> Iterator[Declared]:
     supported = items(card, "supportedInterfaces")
     for index, entry in enumerate(supported[:MAX_INTERFACES]):
         own = _version_of(entry)
-        yield _entry(f"supportedInterfaces[{index}]", entry, own or overall or "1.0", bool(own))
+        yield _entry(ListItem("supportedInterfaces", index), entry, own or overall or "1.0", bool(own))
     version = overall or "0.3"
     # A card in the old shape that claims 1.x has often had only its number changed.
     certain = not stated if overall is None else bool(supported) or not overall.startswith("1.")
     if field(card, "url") is not None:
-        yield Declared("url", field(card, "url"), text(card, "preferredTransport") or "JSONRPC", version, certain)
+        yield Declared(None, field(card, "url"), text(card, "preferredTransport") or "JSONRPC", version, certain)
     for index, entry in enumerate(items(card, "additionalInterfaces")[:MAX_INTERFACES]):
         own = _version_of(entry)
-        yield _entry(f"additionalInterfaces[{index}]", entry, own or version, bool(own) or certain)
+        yield _entry(ListItem("additionalInterfaces", index), entry, own or version, bool(own) or certain)
 
 
 def _version_of(holder: Any) -> str | None:
     return major_minor(text(holder, "protocolVersion"))
 
 
-def _entry(place: str, entry: Any, version: str, certain: bool) -> Declared:
-    binding = text(entry, "protocolBinding") or text(entry, "transport")
-    if not binding:
-        binding = f"of type {text(entry, 'type')}" if text(entry, "type") else "JSONRPC"
-    return Declared(f"{place}.url", field(entry, "url"), binding, version, certain, text(entry, "tenant"))
+def _entry(item: ListItem, entry: Any, version: str, certain: bool) -> Declared:
+    made_up_type = text(entry, "type")
+    binding = text(entry, "protocolBinding") or text(entry, "transport") or ("" if made_up_type else "JSONRPC")
+    return Declared(item, field(entry, "url"), binding, version, certain, text(entry, "tenant"), made_up_type)
 
 
 def usable_interfaces(
@@ -133,14 +148,16 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
     """One entry as an interface, or the reason why it is none."""
 
     def miss(reason: Reason, problem: str, hint: str) -> GatewayError:
-        return GatewayError(reason, f"In the card at {where}, {entry.place} {problem}.", hint, url=where)
+        detail = f"In the {_card_at(where)}, {entry.url_field} {problem}."
+        return GatewayError(reason, detail, hint, url=where, problem=problem)
 
     written = entry.url.strip() if type(entry.url) is str else entry.url
     if written is None or written == "":
         raise miss(Reason.NO_ENDPOINT, "is empty", "Give it the agent's URL.")
     if not (binding := entry.known_binding):
         hint = 'Add an interface with "protocolBinding": "JSONRPC" or "HTTP+JSON", or set dialect for this agent.'
-        raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {quoted(entry.binding)}", hint)
+        offered = quoted(entry.binding) if entry.binding else f"of type {quoted(entry.made_up_type)}"
+        raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {offered}", hint)
     if not (version := spoken_as(entry.version)):
         hint = "A2A 0.2, 0.3 and 1.x are supported. If the agent speaks one of them, set dialect for this agent."
         raise miss(Reason.UNSUPPORTED_VERSION, f"is for A2A {entry.version}", hint)
@@ -195,10 +212,14 @@ def _at_endpoint(entries: list[Declared], endpoint: Url, dialect: Dialect | None
     return configured
 
 
+def _card_at(where: str) -> str:
+    return f"card at {where}" if where else "card"
+
+
 def _no_endpoint(card: Json, where: str) -> GatewayError:
     standard = ("supportedinterfaces", "additionalinterfaces")
     keys = [key for key in card if MADE_UP_ADDRESS_KEY.search(key) and key.replace("_", "").lower() not in standard]
-    detail = f"The card at {where} gives no address in supportedInterfaces, url or additionalInterfaces."
+    detail = f"The {_card_at(where)} gives no address in supportedInterfaces, url or additionalInterfaces."
     if keys:
         detail += f" It has {', '.join(map(quoted, keys[:5]))}, which A2A does not define and clients do not read."
     hint = (

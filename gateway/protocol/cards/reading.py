@@ -4,8 +4,8 @@ import re
 from codecs import BOM_UTF8
 from typing import Any
 
-from gateway.protocol.errors import GatewayError, Reason
-from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
+from gateway.protocol.errors import CardDefect, GatewayError, Reason
+from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, Position, dumps, loads
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import quoted, snake_case
 
@@ -14,6 +14,7 @@ LEGACY_CARD_PATH = "/.well-known/agent.json"
 CARD_PATHS = (CARD_PATH, LEGACY_CARD_PATH)
 
 _WHAT_A_CARD_IS = 'A card is a JSON object with a "name" and one of "skills", "supportedInterfaces", "protocolVersion".'
+_FIX_JSON = "Fix the JSON."
 
 
 def field(holder: Any, name: str) -> Any:
@@ -54,34 +55,33 @@ def flag(holder: Any, name: str) -> bool | None:
 
 
 def parse_object(body: bytes, where: str, limits: JsonLimits) -> Json:
-    """The JSON object that `where` holds, be it a card or not."""
+    """Parse a JSON object, whether it is a card or not. `where` names its source in messages."""
     try:
         document = loads(body, limits)
     except JsonTooLarge as error:
-        raise GatewayError(Reason.CARD_TOO_LARGE, f"{where} {error}.", "Make the card smaller.", url=where) from error
+        raise _too_large(where, str(error), "Make the card smaller.") from error
     except InvalidJson as error:
         start = body.removeprefix(BOM_UTF8).lstrip()[:1]
         if start == b"<":
-            hint = "Serve the card there as JSON; many sites answer every unknown path with their home page."
-            raise GatewayError(Reason.CARD_INVALID, f"{where} is HTML, not a card.", hint, url=where) from error
-        problem = error if start else "is empty"
-        raise GatewayError(Reason.CARD_INVALID, f"{where} {problem}.", "Mend the JSON.", url=where) from error
+            raise card_is_html(where) from error
+        if not start:
+            raise _invalid(CardDefect.EMPTY, where, "is empty", _FIX_JSON) from error
+        raise _invalid(CardDefect.INVALID_JSON, where, str(error), _FIX_JSON, error.position) from error
     if type(document) is not dict:
-        raise GatewayError(Reason.CARD_INVALID, f"{where} is JSON, but no object.", _WHAT_A_CARD_IS, url=where)
+        raise _invalid(CardDefect.NOT_AN_OBJECT, where, "is JSON, but no object", _WHAT_A_CARD_IS)
     return document
 
 
 def require_card(document: Json, where: str) -> Json:
+    """Return the document if it has a name and a field that only cards have. Otherwise raise `card_invalid`."""
     marks = ("defaultInputModes", "protocolVersion", "supportedInterfaces")
-    marked = type(field(document, "skills")) is list or any(field(document, mark) is not None for mark in marks)
-    if marked and text(document, "name"):
-        return document
-    if marked:
-        problem = 'has no "name"'
-    else:
+    if type(field(document, "skills")) is not list and all(field(document, mark) is None for mark in marks):
         keys = ", ".join(quoted(key, 30) for key in list(document)[:8])
         problem = f"is not an A2A card: its keys are {keys}" if keys else "is an empty object, not a card"
-    raise GatewayError(Reason.CARD_INVALID, f"{where} {problem}.", _WHAT_A_CARD_IS, url=where)
+        raise _invalid(CardDefect.NOT_A_CARD, where, problem, _WHAT_A_CARD_IS)
+    if not text(document, "name"):
+        raise _invalid(CardDefect.NO_NAME, where, 'has no "name"', _WHAT_A_CARD_IS)
+    return document
 
 
 def parse_card(body: bytes, where: str, limits: JsonLimits) -> Json:
@@ -90,4 +90,18 @@ def parse_card(body: bytes, where: str, limits: JsonLimits) -> Json:
 
 def card_too_large(where: str, max_bytes: int) -> GatewayError:
     hint = "Make the card smaller, or raise limits.max_card_bytes."
-    return GatewayError(Reason.CARD_TOO_LARGE, f"{where} is larger than {max_bytes} bytes.", hint, url=where)
+    return _too_large(where, f"is larger than {max_bytes} bytes", hint)
+
+
+def card_is_html(where: str) -> GatewayError:
+    hint = "Serve the card there as JSON; many sites answer every unknown path with their home page."
+    return _invalid(CardDefect.HTML, where, "is HTML, not a card", hint)
+
+
+def _too_large(where: str, problem: str, hint: str) -> GatewayError:
+    return GatewayError(Reason.CARD_TOO_LARGE, f"{where} {problem}.", hint, url=where, problem=problem)
+
+
+def _invalid(kind: CardDefect, where: str, problem: str, hint: str, position: Position | None = None) -> GatewayError:
+    detail = f"{where} {problem}."
+    return GatewayError(Reason.CARD_INVALID, detail, hint, url=where, kind=kind, position=position, problem=problem)
