@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from gateway.protocol.cards.fields import SCHEME_TYPES
 from gateway.protocol.cards.reading import CARD_PATH, LEGACY_CARD_PATH, field, items, text
 from gateway.protocol.cards.security import read_requirements, read_scheme
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.text import quoted
 from gateway.protocol.versions import major_minor
 from gateway.validator.places import MAX_ITEMS, Finding, Path
-from gateway.validator.shapes import absent_fields, is_blank, kind_of, wrong_types
+from gateway.validator.shapes import absent_fields, is_blank, type_name, wrong_types
 from gateway.validator.subject import Entry, Outcome, Served, Subject
 
 Check = Callable[[Subject], Iterable[Finding]]
@@ -29,7 +30,7 @@ def no_text(name: str) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
         if not text(subject.card, name):
             value = field(subject.card, name)
-            yield Finding((name,), _lack(value) if is_blank(value) else f"is {kind_of(value)}, but must be a string")
+            yield Finding((name,), _lack(value) if is_blank(value) else f"is {type_name(value)}, but must be a string")
 
     return check
 
@@ -75,7 +76,7 @@ def undefined_schemes(subject: Subject) -> Iterator[Finding]:
         for key, index, entry in listed:
             for name in (name for requirement in read_requirements({key: [entry]}) for name in requirement):
                 if declared and type(declared) is not dict:
-                    problem = f"is {kind_of(declared)}, not an object, so the required {quoted(name)} is not declared"
+                    problem = f"is {type_name(declared)}, not an object, so the required {quoted(name)} is not declared"
                     yield Finding(("securitySchemes",), problem)
                 elif name not in (declared or ()):
                     yield Finding((*path, key, index), f"requires {quoted(name)}, which is not in securitySchemes")
@@ -97,7 +98,7 @@ def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
 
 
 def _says_where(api_key: Any) -> bool:
-    shapes = (api_key, field(api_key, "apiKeySecurityScheme"), field(field(api_key, "scheme"), "value"))
+    shapes = (api_key, field(api_key, SCHEME_TYPES["apiKey"].wrapper), field(field(api_key, "scheme"), "value"))
     return any(text(shape, name) for shape in shapes for name in ("in", "location"))
 
 

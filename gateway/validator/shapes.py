@@ -1,58 +1,32 @@
-"""The types and the required fields that A2A gives a card, and where a card departs from them."""
+"""Finds where a card departs from the types, required fields and spellings in `protocol.cards.fields`."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from typing import Any
 
 import orjson
 
+from gateway.protocol.cards.fields import CAPABILITIES, CARD, SECURITY_REQUIREMENT, Field, FieldType, ListOf, ObjectType
 from gateway.protocol.cards.reading import field
+from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.schemas import Json
-from gateway.protocol.text import snake_case
 from gateway.validator.places import MAX_ITEMS, Finding, Path
 
-_KINDS = {str: "a string", bool: "a boolean", list: "a list", dict: "an object"}
-_KINDS |= dict.fromkeys((int, float, orjson.Fragment), "a number")
+_TYPE_NAMES: dict[type, str] = {str: "a string", bool: "a boolean", list: "a list", dict: "an object"}
+_TYPE_NAMES |= dict.fromkeys((int, float, orjson.Fragment), "a number")
+
+# The rules on endpoints and protocol versions report these when they are missing. Paths here have no list indexes.
+_ENDPOINT_FIELDS = {
+    ("url",),
+    ("supportedInterfaces",),
+    ("supportedInterfaces", "url"),
+    ("supportedInterfaces", "protocolVersion"),
+    ("additionalInterfaces", "url"),
+}
 
 
-class Shape:
-    """An object. The type of a field is a Python type, another shape, or a list that holds one of those."""
-
-    def __init__(self, required: str = "", /, **fields: Any) -> None:
-        self.required = required.split()
-        self.fields = {spelling: (name, kind) for name, kind in fields.items() for spelling in (name, snake_case(name))}
-
-
-_SECURITY = {"security": [dict], "securityRequirements": [dict]}
-_SKILL = Shape(
-    "id name description tags",
-    **dict.fromkeys(("id", "name", "description"), str),
-    **{name: [str] for name in ("tags", "examples", "inputModes", "outputModes")},
-    **_SECURITY,
-)
-_CAPABILITIES = Shape(
-    **dict.fromkeys(("streaming", "pushNotifications", "stateTransitionHistory", "extendedAgentCard"), bool),
-    extensions=[Shape("uri", uri=str, description=str, required=bool, params=dict)],
-)
-_CARD = Shape(
-    "name description version capabilities defaultInputModes defaultOutputModes skills",
-    **dict.fromkeys(("name", "description", "version", "documentationUrl", "iconUrl"), str),
-    **dict.fromkeys(("url", "protocolVersion", "preferredTransport"), str),
-    supportedInterfaces=[Shape("protocolBinding", url=str, protocolBinding=str, protocolVersion=str, tenant=str)],
-    additionalInterfaces=[Shape("transport", url=str, transport=str)],
-    provider=Shape("organization url", organization=str, url=str),
-    capabilities=_CAPABILITIES,
-    defaultInputModes=[str],
-    defaultOutputModes=[str],
-    skills=[_SKILL],
-    securitySchemes=dict,
-    supportsAuthenticatedExtendedCard=bool,
-    signatures=[Shape("protected signature", protected=str, signature=str, header=dict)],
-    **_SECURITY,
-)
-
-
-def kind_of(value: Any) -> str:
-    return _KINDS.get(type(value), "null")
+def type_name(value: Any) -> str:
+    return _TYPE_NAMES.get(type(value), "null")
 
 
 def is_blank(value: Any) -> bool:
@@ -60,63 +34,83 @@ def is_blank(value: Any) -> bool:
 
 
 def resembles_a_card(document: Json) -> bool:
-    return any(key in _CARD.fields for key in document)
+    return any(key in _standard_fields(CARD) for key in document)
 
 
 def wrong_types(card: Json) -> Iterator[Finding]:
-    allowance = iter(range(MAX_ITEMS))  # for the items of all lists together
-    for path, holder, shape in _objects(card):
-        for key, value in holder.items():
-            if key in shape.fields and value is not None:
-                name, kind = shape.fields[key]
-                if type(value) is not _outer(kind):
-                    yield Finding((*path, name), f"is {kind_of(value)}, but must be {_described(kind)}")
-                elif type(kind) is list:
-                    wanted = _outer(kind[0])
-                    strays = (index for index, item in enumerate(value) if type(item) is not wanted)
-                    for index, _ in zip(strays, allowance, strict=False):
-                        problem = f"is {kind_of(value[index])}, but must be {_KINDS[wanted]}"
-                        yield Finding((*path, name, index), problem)
+    allowance = iter(range(MAX_ITEMS))  # the items of all lists share this limit
+    for path, holder, object_type in _objects(card):
+        for known, value in _standard_members(holder, object_type):
+            if value is not None and type(value) is not _python_type(known.type):
+                yield Finding((*path, known.name), f"is {type_name(value)}, but must be {_described(known.type)}")
+            elif isinstance(known.type, ListOf) and isinstance(value, list):
+                wanted = _python_type(known.type.item)
+                mistyped = (index for index, item in enumerate(value) if type(item) is not wanted)
+                for index, _ in zip(mistyped, allowance, strict=False):
+                    problem = f"is {type_name(value[index])}, but must be {_TYPE_NAMES[wanted]}"
+                    yield Finding((*path, known.name, index), problem)
 
 
 def absent_fields(
-    card: Json, but: Collection[str] = (), is_absent: Callable[[Any], bool] = lambda value: value is None
+    card: Json, ignored: Collection[str] = (), is_absent: Callable[[Any], bool] = lambda value: value is None
 ) -> Iterator[tuple[Path, Any]]:
-    """Each required field that is absent, with what stands there."""
-    for path, holder, shape in _objects(card):
-        for name in shape.required:
-            if name not in but and is_absent(value := field(holder, name)):
+    """Yield the path and the value of each required field that is absent, apart from the endpoint's fields."""
+    for path, holder, object_type in _objects(card):
+        for name in _required_names(object_type):
+            if name in ignored or (*path[:1], name) in _ENDPOINT_FIELDS:
+                continue
+            if is_absent(value := field(holder, name)):
                 yield (*path, name), value
 
 
 def snake_case_fields(card: Json) -> Iterator[Finding]:
-    for path, holder, shape in _objects(card):
-        for key in holder:
-            if key in shape.fields and (name := shape.fields[key][0]) not in holder:
-                yield Finding((*path, name), f'is spelled "{name}" in A2A')
+    for path, holder, object_type in _objects(card):
+        for known, _ in _standard_members(holder, object_type):
+            if known.name not in holder:
+                yield Finding((*path, known.name), f'is spelled "{known.name}" in A2A')
 
 
-def _objects(holder: Json, shape: Shape = _CARD, path: Path = ()) -> Iterator[tuple[Path, Json, Shape]]:
-    yield path, holder, shape
-    for key, value in holder.items():
-        name, kind = shape.fields.get(key, ("", None))
-        if type(kind) is Shape and type(value) is dict:
-            yield from _objects(value, kind, (*path, name))
-        elif type(kind) is list and type(kind[0]) is Shape and type(value) is list:
+def _objects(holder: Json, object_type: ObjectType = CARD, path: Path = ()) -> Iterator[tuple[Path, Json, ObjectType]]:
+    """Yield the card and the objects in it. Security schemes and requirements are left to their own rules."""
+    if object_type is SECURITY_REQUIREMENT:
+        return
+    yield path, holder, object_type
+    for known, value in _standard_members(holder, object_type):
+        if isinstance(known.type, ObjectType) and type(value) is dict:
+            yield from _objects(value, known.type, (*path, known.name))
+        elif isinstance(known.type, ListOf) and isinstance(known.type.item, ObjectType) and type(value) is list:
             for index, item in enumerate(value[:MAX_ITEMS]):
                 if type(item) is dict:
-                    yield from _objects(item, kind[0], (*path, name, index))
+                    yield from _objects(item, known.type.item, (*path, known.name, index))
 
 
-def _outer(kind: Any) -> Any:
-    return dict if type(kind) is Shape else list if type(kind) is list else kind
+def _standard_members(holder: Json, object_type: ObjectType) -> Iterator[tuple[Field, Any]]:
+    standard = _standard_fields(object_type)
+    return ((standard[key], value) for key, value in holder.items() if key in standard)
 
 
-def _described(kind: Any) -> str:
-    if type(kind) is list:
-        return "a list of strings" if kind[0] is str else "a list of objects"
-    if kind is _CAPABILITIES:
+@cache
+def _standard_fields(object_type: ObjectType) -> dict[str, Field]:
+    """Return the fields that either version defines, by both spellings of their names."""
+    return {key: known for key, known in object_type.by_spelling.items() if any(map(known.exists_in, VERSIONS))}
+
+
+@cache
+def _required_names(object_type: ObjectType) -> list[str]:
+    return [known.name for known in object_type.fields if known.is_required]
+
+
+def _python_type(field_type: FieldType) -> type:
+    if isinstance(field_type, type):
+        return field_type
+    return list if isinstance(field_type, ListOf) else dict
+
+
+def _described(field_type: FieldType) -> str:
+    if isinstance(field_type, ListOf):
+        return "a list of strings" if field_type.item is str else "a list of objects"
+    if field_type is CAPABILITIES:
         return 'an object such as {"streaming": true}'
-    if type(kind) is Shape:
-        return "an object with " + " and ".join(f'"{name}"' for name in kind.required)
-    return "true or false" if kind is bool else _KINDS[kind]
+    if isinstance(field_type, ObjectType):
+        return "an object with " + " and ".join(f'"{name}"' for name in _required_names(field_type))
+    return "true or false" if field_type is bool else _TYPE_NAMES[_python_type(field_type)]

@@ -3,25 +3,9 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from gateway.protocol.cards.fields import OAUTH_FLOWS, SCHEME_TYPES, Field, FieldType, ObjectType
 from gateway.protocol.cards.reading import bare, field, flag, items, text, texts
 from gateway.protocol.schemas import Json
-
-# The `type` of 0.3: its wrapper in 1.0, and its required and optional text fields.
-_KINDS = {
-    "apiKey": ("apiKeySecurityScheme", ("name",), ()),
-    "http": ("httpAuthSecurityScheme", ("scheme",), ("bearerFormat",)),
-    "oauth2": ("oauth2SecurityScheme", (), ("oauth2MetadataUrl",)),
-    "openIdConnect": ("openIdConnectSecurityScheme", ("openIdConnectUrl",), ()),
-    "mutualTLS": ("mtlsSecurityScheme", (), ()),
-}
-# Flows, in the order in which 1.0 (which has room for one) prefers them, with their required URLs.
-_FLOWS = {
-    "authorizationCode": ("authorizationUrl", "tokenUrl"),
-    "clientCredentials": ("tokenUrl",),
-    "implicit": ("authorizationUrl",),
-    "password": ("tokenUrl",),
-    "deviceCode": ("deviceAuthorizationUrl", "tokenUrl"),
-}
 
 CLIENT_CERTIFICATE = "(client certificate)"
 """Stands among header names for the one credential that is not a header."""
@@ -44,15 +28,24 @@ class Scheme(NamedTuple):
     def as_03(self) -> Json:
         written = {"in" if key == "location" else key: value for key, value in self.fields.items()}
         if "flows" in written:
-            flows = {name: flow for name, flow in written["flows"].items() if name != "deviceCode"}
-            written["flows"] = {name: {k: v for k, v in f.items() if k != "pkceRequired"} for name, f in flows.items()}
+            written["flows"] = _only_03_fields(written["flows"], OAUTH_FLOWS)
         return {"type": self.kind, **written}
 
     def as_10(self) -> Json:
         written = dict(self.fields)
         if "flows" in written:
             written["flows"] = dict(list(written["flows"].items())[:1])
-        return {_KINDS[self.kind][0]: written}
+        return {SCHEME_TYPES[self.kind].wrapper: written}
+
+
+def _only_03_fields(value: Any, field_type: FieldType) -> Any:
+    if not isinstance(field_type, ObjectType):
+        return value
+    return {
+        name: _only_03_fields(member, known.type)
+        for name, member in value.items()
+        if (known := field_type.find(name, "0.3"))
+    }
 
 
 def read_schemes(card: Json) -> dict[str, Scheme]:
@@ -64,38 +57,48 @@ def read_schemes(card: Json) -> dict[str, Scheme]:
 
 def read_scheme(wire: Any) -> Scheme | None:
     tagged = field(wire, "scheme")  # the JS SDK 1.x publishes its in-memory form, {"$case", "value"}
-    for kind, (wrapper, required, optional) in _KINDS.items():
+    for kind, (wrapper, body) in SCHEME_TYPES.items():
         source = field(tagged, "value") if field(tagged, "$case") == wrapper else field(wire, wrapper)
         if bare(text(wire, "type")) == kind.lower():
             source = source | wire if type(source) is dict else wire  # a merged scheme may say a thing only once
         elif source is None:
             continue
-        fields: Json = {name: value for name in (*required, *optional, "description") if (value := text(source, name))}
+        shared = [known for known in _text_fields(body) if known.exists_in("0.3") and known.exists_in("1.0")]
+        fields: Json = {known.name: value for known in shared if (value := text(source, known.name))}
         if kind == "apiKey":
             fields["location"] = (text(source, "in") or text(source, "location") or "header").lower()
             if fields["location"] not in ("header", "query", "cookie"):
                 return None
         if kind == "oauth2":
             fields["flows"] = _read_flows(field(source, "flows"))
-        return Scheme(kind, fields) if all(name in fields for name in required) else None
+        is_complete = all(known.name in fields for known in shared if known.is_required)
+        return Scheme(kind, fields) if is_complete else None
     return None
+
+
+def _text_fields(field_type: FieldType) -> list[Field]:
+    return [known for known in field_type.fields if known.type is str] if isinstance(field_type, ObjectType) else []
 
 
 def _read_flows(wire: Any) -> Json:
     if tagged := field(wire, "flow"):
         wire = {text(tagged, "$case"): field(tagged, "value")}
-    flows = {}
-    for name, urls in _FLOWS.items():
-        if type(flow := field(wire, name)) is dict:
-            scopes = field(flow, "scopes")
-            scopes = scopes if type(scopes) is dict else dict.fromkeys(texts(flow, "scopes"), "")
-            extras = {"refreshUrl": text(flow, "refreshUrl"), "pkceRequired": flag(flow, "pkceRequired")}
-            flows[name] = {
-                **{url: text(flow, url) for url in urls},
-                "scopes": {scope: about if type(about) is str else "" for scope, about in scopes.items()},
-                **{key: value for key, value in extras.items() if value},
-            }
-    return flows
+    return {
+        known.name: _read_flow(flow, known.type)
+        for known in OAUTH_FLOWS.fields
+        if type(flow := field(wire, known.name)) is dict
+    }
+
+
+def _read_flow(flow: Json, flow_type: FieldType) -> Json:
+    scopes = field(flow, "scopes")
+    scopes = scopes if type(scopes) is dict else dict.fromkeys(texts(flow, "scopes"), "")
+    optional = {"refreshUrl": text(flow, "refreshUrl"), "pkceRequired": flag(flow, "pkceRequired")}
+    return {
+        **{url.name: text(flow, url.name) for url in _text_fields(flow_type) if url.is_required},
+        "scopes": {scope: about if type(about) is str else "" for scope, about in scopes.items()},
+        **{name: value for name, value in optional.items() if value},
+    }
 
 
 def read_requirements(holder: Any) -> list[Requirement]:

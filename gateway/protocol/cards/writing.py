@@ -1,10 +1,11 @@
 """The card that we serve: the agent's own, with every address ours and every field as SDKs require it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.calls import SDK_PREFIX
+from gateway.protocol.cards.fields import CAPABILITIES, CARD, SKILL, ObjectType
 from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
 from gateway.protocol.cards.reading import field, flag, items, text, texts
 from gateway.protocol.cards.security import read_requirements, read_schemes, unmet
@@ -12,24 +13,13 @@ from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas import Json
-from gateway.protocol.text import snake_case
 
 # Each skill is filled in with the default modes, so a small card could otherwise grow with its square.
 _MAX_FILLED_BYTES = 4 << 20
 _EMPTY_SKILL_BYTES = 80
 
-
-def _spellings(names: str) -> frozenset[str]:
-    return frozenset(spelling for name in names.split() for spelling in (name, snake_case(name)))
-
-
-_CARD_FIELDS = _spellings(
-    "name description version provider documentationUrl iconUrl capabilities skills defaultInputModes "
-    "defaultOutputModes securitySchemes security securityRequirements signatures url protocolVersion "
-    "preferredTransport supportsAuthenticatedExtendedCard supportsExtendedAgentCard"
-)
-_SKILL_FIELDS = _spellings("id name description tags examples inputModes outputModes security securityRequirements")
-_CAPABILITY_FIELDS = _spellings("streaming pushNotifications stateTransitionHistory extendedAgentCard extensions")
+# An agent can state `extendedAgentCard` in other fields too, so that flag is written separately.
+_CAPABILITY_FLAGS = [known for known in CAPABILITIES.fields if known.type is bool and known.name != "extendedAgentCard"]
 
 
 def rewrite_card(card: Json, base: str, supplied: Collection[str] = (), version: Version | None = None) -> Json:
@@ -40,7 +30,8 @@ def rewrite_card(card: Json, base: str, supplied: Collection[str] = (), version:
 class _Writer:
     def __init__(self, card: Json, supplied: Collection[str], version: Version | None) -> None:
         self._card, self._supplied = card, supplied
-        self._for_03, self._for_10 = version != "1.0", version != "0.3"
+        self._versions = (version,) if version else VERSIONS
+        self._for_03, self._for_10 = "0.3" in self._versions, "1.0" in self._versions
         self._schemes = read_schemes(card)
         self._carriers = {name: scheme.carrier for name, scheme in self._schemes.items()}
         self._modes = {way: texts(card, f"default{way.title()}Modes") for way in ("input", "output")}
@@ -77,7 +68,7 @@ class _Writer:
             securitySchemes=schemes,
         )
         # Other addresses would lead callers past the gateway.
-        unknown = self._unknown(card, _CARD_FIELDS)
+        unknown = self._unknown(card, CARD)
         return written | self._security(card) | {k: v for k, v in unknown.items() if not MADE_UP_ADDRESS_KEY.search(k)}
 
     def _check_growth(self) -> None:
@@ -98,10 +89,10 @@ class _Writer:
 
     def _capabilities(self) -> Json:
         declared = field(self._card, "capabilities")
-        unknown = self._unknown(declared, _CAPABILITY_FIELDS)
+        unknown = self._unknown(declared, CAPABILITIES)
         if type(declared) is list:
             declared = dict.fromkeys(texts(self._card, "capabilities"), True)
-        names = ["streaming", "pushNotifications", *(["stateTransitionHistory"] if self._for_03 else [])]
+        names = [known.name for known in _CAPABILITY_FLAGS if any(map(known.exists_in, self._versions))]
         written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
         extensions = [entry for entry in map(_extension, items(declared, "extensions")) if "uri" in entry]
         extended = self._for_10 and self._has_extended_card()
@@ -128,18 +119,18 @@ class _Writer:
             **{f"{way}Modes": texts(skill, f"{way}Modes") or modes for way, modes in self._modes.items()},
         }
         optional = _present(examples=texts(skill, "examples"))
-        return written | optional | self._security(skill) | self._unknown(skill, _SKILL_FIELDS)
+        return written | optional | self._security(skill) | self._unknown(skill, SKILL)
 
     def _security(self, holder: Json) -> Json:
         requirements = unmet(read_requirements(holder), self._carriers, self._supplied)
         wrapped = [{"schemes": {name: _present(list=scopes) for name, scopes in r.items()}} for r in requirements]
         return _present(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
 
-    def _unknown(self, holder: Any, standard: Iterable[str]) -> Json:
+    def _unknown(self, holder: Any, object_type: ObjectType) -> Json:
         # The Python SDK 1.0.0 raises on any unknown field of an extended card, the only card that is for 1.0 alone.
         if type(holder) is not dict or not self._for_03:
             return {}
-        return {key: value for key, value in holder.items() if key not in standard}
+        return {key: value for key, value in holder.items() if key not in object_type.by_spelling}
 
 
 def _extension(entry: Any) -> Json:
