@@ -1,4 +1,4 @@
-"""Fetching a card: both well-known paths, redirects, revalidation."""
+"""Fetches an agent's card. It tries both well-known paths, follows redirects and revalidates a cached card."""
 
 import asyncio
 import time
@@ -32,25 +32,25 @@ _REASONS = {
     Fault.TLS: Reason.TLS_FAILED,
     Fault.TIMEOUT: Reason.CARD_TIMEOUT,
 }
-_TRY_NEXT_PLACE = frozenset({Reason.CARD_INVALID, Reason.CARD_DENIED, Reason.CARD_NOT_FOUND})
+_TRY_NEXT_URL = frozenset({Reason.CARD_INVALID, Reason.CARD_DENIED, Reason.CARD_NOT_FOUND})
 
 
-class _Telling(IntEnum):
-    """How much a failure at one place says about the card. When all places fail, the greatest is reported."""
+class _Relevance(IntEnum):
+    """How much a failure at one URL says about the card. When all URLs fail, the most relevant failure is reported."""
 
-    NOTHING_THERE = auto()
+    NOT_FOUND = auto()
     WEB_PAGE = auto()
-    TROUBLE = auto()
+    UNAVAILABLE = auto()
     DENIED = auto()
     NOT_A_CARD = auto()
     DECISIVE = auto()
 
 
-_TELLING = {
-    Reason.CARD_NOT_FOUND: _Telling.NOTHING_THERE,
-    **dict.fromkeys((Reason.CARD_UNAVAILABLE, *_REASONS.values()), _Telling.TROUBLE),
-    Reason.CARD_DENIED: _Telling.DENIED,
-    Reason.CARD_INVALID: _Telling.NOT_A_CARD,
+_RELEVANCE = {
+    Reason.CARD_NOT_FOUND: _Relevance.NOT_FOUND,
+    **dict.fromkeys((Reason.CARD_UNAVAILABLE, *_REASONS.values()), _Relevance.UNAVAILABLE),
+    Reason.CARD_DENIED: _Relevance.DENIED,
+    Reason.CARD_INVALID: _Relevance.NOT_A_CARD,
 }
 
 
@@ -59,26 +59,26 @@ class FetchedCard:
     body: bytes
     where: str
     url: Url | None
-    """Where the card was found, after redirects. A file has only the agent's `url`, if that is set."""
+    """Where the card was found, after redirects. For a card from a file, it is the agent's `url` setting."""
     zone: Zone = Zone.PRIVATE
     lifetime_seconds: int = DEFAULT_SECONDS
     cache_headers: dict[bytes, bytes] = field(default_factory=dict)
 
     @property
-    def conditions(self) -> bytes:
-        """The header lines that revalidate it."""
+    def conditional_headers(self) -> bytes:
+        """The header lines of a request that revalidates this card."""
         held = self.cache_headers
         return b"".join(b"%b: %b\r\n" % (ask, held[name]) for name, ask in _VALIDATORS.items() if name in held)
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """One GET, with the redirects that it took."""
+    """The final response to one GET. `hops` lists the requested URL and each redirect's target."""
 
     hops: list[Url]
     response: Response
     body: bytes | None
-    """None when it was too large."""
+    """The body, or None if it was too large."""
     seconds: float
 
 
@@ -86,7 +86,7 @@ Accept = Callable[[bytes, str, JsonLimits], object]
 
 
 class CardFetch:
-    """One search for an agent's card. `answers` keeps what each place said."""
+    """One search for an agent's card. `answers` collects the response from each URL that was tried."""
 
     def __init__(
         self, agent: Agent, steps: Steps, previous: FetchedCard | None = None, extra_headers: bytes = b""
@@ -95,8 +95,8 @@ class CardFetch:
         self._url: Url | None = None
         self.answers: list[Answer] = []
 
-    async def run(self, places: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
-        """The first of `places` (by default, the agent's own) whose body `accept` does not refuse."""
+    async def run(self, urls: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
+        """Return the first body that `accept` does not raise on. `urls` defaults to the agent's own card URLs."""
         agent, timeout = self._agent, self._agent.limits.card_timeout_seconds
         if agent.refusal:
             raise agent.refusal.again()
@@ -105,7 +105,7 @@ class CardFetch:
         try:
             async with asyncio.timeout(timeout):
                 with FailFastLease(agent.directory.client.budget) as lease:
-                    return await self._search(places or await card_places(agent), accept, lease)
+                    return await self._search(urls or await card_urls(agent), accept, lease)
         except TimeoutError:
             where = str(self._url or agent.name)
             self._steps.add("fetch", where, f"no card after {timeout:g} s")
@@ -127,29 +127,29 @@ class CardFetch:
         accept(body, str(file), limits)
         return FetchedCard(body, str(file), self._agent.settings.url)
 
-    async def _search(self, places: Sequence[Url], accept: Accept, lease: Lease) -> FetchedCard:
-        misses: list[tuple[_Telling, GatewayError]] = []
-        for place in places:
+    async def _search(self, urls: Sequence[Url], accept: Accept, lease: Lease) -> FetchedCard:
+        misses: list[tuple[_Relevance, GatewayError]] = []
+        for url in urls:
             answer = None
             try:
-                answer = await self._follow(place, lease)
+                answer = await self._follow(url, lease)
                 self.answers.append(answer)
                 return self._card_in(answer, accept)
             except GatewayError as miss:
-                misses.append((self._telling(miss, answer), miss.again()))
-                # A URL that was written out is asked, whatever went wrong at the paths below it.
-                may_be_the_card = miss.reason is Reason.CARD_UNAVAILABLE and len(places) > len(CARD_PATHS)
-                if miss.reason not in _TRY_NEXT_PLACE and not may_be_the_card:
+                misses.append((self._relevance(miss, answer), miss.again()))
+                # A configured URL may be the card itself, so it is tried even if the paths below it are unavailable.
+                may_be_the_card = miss.reason is Reason.CARD_UNAVAILABLE and len(urls) > len(CARD_PATHS)
+                if miss.reason not in _TRY_NEXT_URL and not may_be_the_card:
                     break
         most_relevant = max(misses, key=lambda ranked: ranked[0])[1]
         raise _merged(most_relevant, [miss for _, miss in misses])
 
-    def _telling(self, miss: GatewayError, answer: Answer | None) -> _Telling:
+    def _relevance(self, miss: GatewayError, answer: Answer | None) -> _Relevance:
         if self._previous and miss.transient:
-            return _Telling.DECISIVE  # the card that we hold may still be there, whatever the other places say
+            return _Relevance.DECISIVE  # the cached card may still be at this URL, whatever the others answer
         if answer and miss.reason is Reason.CARD_INVALID and "html" in answer.response.media_type:
-            return _Telling.WEB_PAGE
-        return _TELLING.get(miss.reason, _Telling.DECISIVE)
+            return _Relevance.WEB_PAGE
+        return _RELEVANCE.get(miss.reason, _Relevance.DECISIVE)
 
     async def _follow(self, url: Url, lease: Lease) -> Answer:
         agent, hops, started = self._agent, [url], time.perf_counter()
@@ -159,7 +159,7 @@ class CardFetch:
             headers = await self._headers(url)
             response, body = await self._get(url, policy, headers, lease)
             if response.status == 401 and tokens and agent.trusts(url):
-                # The token may have been revoked. That must not cost the agent its card.
+                # The token may have been revoked, so the request is retried once with a new one.
                 tokens.reject(headers)
                 response, body = await self._get(url, policy, await self._headers(url), lease)
             if response.status not in _REDIRECTS:
@@ -171,7 +171,7 @@ class CardFetch:
         agent, started = self._agent, time.perf_counter()
         response, body = Response(lease, agent.limits.max_card_bytes), None
         pool = agent.pool(url, policy, agent.trusts(url))
-        timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search comes first
+        timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search expires before this one
         try:
             body = (await pool.request("GET", url.target, headers, b"", response, timeout, repeatable=True)).take()
         except EgressError as error:
@@ -187,7 +187,7 @@ class CardFetch:
     async def _headers(self, url: Url) -> bytes:
         credentials, headers = self._agent.credentials, _HEADERS + self._extra_headers
         if self._previous and self._previous.url == url:
-            headers += self._previous.conditions
+            headers += self._previous.conditional_headers
         if self._agent.trusts(url):
             headers += credentials.card_lines + (await credentials.tokens.line() if credentials.tokens else b"")
         if url.userinfo and b"\nauthorization:" not in headers.lower():
@@ -203,9 +203,9 @@ class CardFetch:
         if response.status == 304 and previous and previous.url == url:
             body, held = previous.body, previous.cache_headers | held
         elif not 200 <= response.status < 300:
-            raise self._refusal(url, response.status)
+            raise self._status_error(url, response.status)
         elif answer.body is None:
-            # A web page is reported as such at any size, so that the next place is tried.
+            # A web page is reported as such at any size, so that the next URL is tried.
             is_html = "html" in response.media_type
             raise card_is_html(str(url)) if is_html else card_too_large(str(url), limits.max_card_bytes)
         else:
@@ -214,7 +214,7 @@ class CardFetch:
         lifetime = lifetime_seconds(held.get(b"cache-control", b"").decode("latin-1"), response.header(b"age"))
         return FetchedCard(body, str(url), url, response.zone, lifetime, held)
 
-    def _refusal(self, url: Url, status: int) -> GatewayError:
+    def _status_error(self, url: Url, status: int) -> GatewayError:
         agent = self._agent
         if status in (401, 403):
             reason, hint = Reason.CARD_DENIED, "Make the card public, or set headers or card_headers for this agent."
@@ -235,7 +235,7 @@ class CardFetch:
 
 
 async def base_url(agent: Agent) -> Url:
-    """Where the agent is looked for."""
+    """Return the URL below which the agent's card is looked for."""
     if agent.settings.url:
         return agent.settings.url
     address, dialer = agent.address, agent.directory.client.dialer
@@ -243,13 +243,13 @@ async def base_url(agent: Agent) -> Url:
     return address.url(await dialer.scheme_for(address.host, address.port, agent.policy, timeout))
 
 
-async def card_places(agent: Agent) -> list[Url]:
+async def card_urls(agent: Agent) -> list[Url]:
     if agent.settings.card_url:
         return [agent.settings.card_url]
     base = await base_url(agent)
     if base.path.endswith(".json"):
         return [base]
-    # A URL that was written out may be that of the card itself. A caller cannot have any path fetched that way.
+    # A configured URL may be the card itself. A caller's address is never tried so, or callers could fetch any path.
     itself = [base] if agent.settings.url and base.path.strip("/") else []
     return [*map(base.under, CARD_PATHS), *itself]
 
@@ -257,7 +257,7 @@ async def card_places(agent: Agent) -> list[Url]:
 def unreachable(url: Url, error: EgressError) -> GatewayError:
     reason = _REASONS.get(error.fault, Reason.CARD_UNAVAILABLE)
     hint = error.hint or "Look at the logs of that host."
-    # With TLS 1.3, a server refuses a client after the handshake, so that looks like any other hang-up.
+    # With TLS 1.3, a server refuses a client after the handshake, which looks like any other disconnect.
     if not error.hint and url.scheme == "https":
         hint += " If it wants a client certificate, set tls.cert_file for this agent."
     elif not error.hint:

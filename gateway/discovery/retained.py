@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from gateway.config.settings import AgentSettings
 from gateway.discovery.agents import Agent, rules_differ
-from gateway.discovery.fetch import FetchedCard, card_places
+from gateway.discovery.fetch import FetchedCard, card_urls
 from gateway.discovery.resolution import Resolution, resolve_card
 from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
@@ -96,7 +96,7 @@ class RetainedCard:
         """Check each URL on the way to the card against the address policy, without connecting. Raises `blocked`."""
         if not any(rules_differ(self.policy, agent.policy, url.host) for url in self.hops):
             return True
-        if self.hops[0] not in await card_places(agent):  # `internal` also chooses between http and https.
+        if self.hops[0] not in await card_urls(agent):  # `internal` also chooses between http and https.
             return False
         zone = Zone.PRIVATE
         for url in self.hops:

@@ -1,9 +1,8 @@
-"""Check a card's signatures against configured keys. No I/O: a `jku` is never fetched.
+"""Checks a card's signatures against configured keys. It does no I/O: a `jku` is never fetched.
 
-A signature is a JWS whose payload is left out, and signers disagree on how to rebuild that payload from the
-card. `signed_forms` has each way. The SDKs' forms
-leave unknown fields unsigned, so `verify` hands back the covered part alone. Whoever adds a `url` to a signed
-card then changes nothing.
+A signature is a JWS whose payload is left out, and signers disagree on how to rebuild that payload from the card.
+`signed_forms` implements each way. The SDKs' forms leave unknown fields unsigned, so `verify` returns only the part
+that the signature covers. A `url` that someone adds to a signed card therefore has no effect.
 """
 
 import json
@@ -22,12 +21,12 @@ from gateway.discovery.signed_forms import FORMS
 _MAX_SIGNATURES = 8
 _ALGORITHMS = {name: algorithm for name, algorithm in JWSRegistry.algorithms.items() if name != "none"}
 
-# What reading a document of the wrong shape raises, in our code or in a library's.
+# Reading a document of the wrong shape raises one of these, in our code or in a library's.
 _MALFORMED = (JoseError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class SignatureError(Exception):
-    """The keys are unusable, or no signature holds. The message is for users."""
+    """The keys are unusable, or no signature is valid. The message is for users."""
 
 
 def load_keys(jwks: bytes) -> KeySet:
@@ -44,15 +43,15 @@ def load_keys(jwks: bytes) -> KeySet:
 
 
 def verify(document: dict[str, Any], keys: KeySet) -> dict[str, Any]:
-    """Return what a valid signature covers of `document`, with the empty and default values that it skips."""
+    """Return the part of `document` that a valid signature covers, including empty and default values in it."""
     signatures = document.get("signatures")
     if not isinstance(signatures, list) or not signatures:
         raise SignatureError("the card is not signed")
-    readings = list(_readings({name: value for name, value in document.items() if name != "signatures"}))
+    payloads = list(_payloads({name: value for name, value in document.items() if name != "signatures"}))
     problems = []
     for number, signature in enumerate(signatures[:_MAX_SIGNATURES], 1):
         try:
-            return _covered_by(signature, readings, keys)
+            return _covered_by(signature, payloads, keys)
         except SignatureError as problem:
             problems.append(f"signature {number} {problem}")
     if len(signatures) > _MAX_SIGNATURES:
@@ -60,15 +59,15 @@ def verify(document: dict[str, Any], keys: KeySet) -> dict[str, Any]:
     raise SignatureError("; ".join(problems))
 
 
-def _readings(card: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bytes]]:
-    """The covered part and the encoded payload, in each form that this card can be put into."""
+def _payloads(card: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bytes]]:
+    """Yield the covered part and the encoded payload for each form that this card can be put into."""
     for form in FORMS:
         with suppress(*_MALFORMED):
             covered = form.cover(card)
             yield covered, urlsafe_b64encode(form.serialise(covered))
 
 
-def _covered_by(signature: Any, readings: list[tuple[dict[str, Any], bytes]], keys: KeySet) -> dict[str, Any]:
+def _covered_by(signature: Any, payloads: list[tuple[dict[str, Any], bytes]], keys: KeySet) -> dict[str, Any]:
     try:
         protected = signature["protected"].encode("ascii")
         header = json_b64decode(protected)
@@ -86,7 +85,7 @@ def _covered_by(signature: Any, readings: list[tuple[dict[str, Any], bytes]], ke
     fitting = [key for key in named or keys if JWSRegistry.filter_algorithms(key, [algorithm.name])]
     # joserfc's one-call verifiers refuse payloads above 128 kB and warn about "EdDSA", which PyJWT writes.
     for key in fitting:
-        for covered, payload in readings:
+        for covered, payload in payloads:
             with suppress(JoseError):  # the key's `key_ops` forbid verifying
                 if algorithm.verify(protected + b"." + payload, value, key):
                     return covered

@@ -40,7 +40,7 @@ def _select(value: Any, field_type: FieldType, version: Version, *, keep_unknown
 
 
 def _without_empties(value: Any) -> Any:
-    """What the SDKs keep of a value, or None: nothing null or empty, at any depth."""
+    """Remove nulls and empty values at any depth, as the SDKs do. Return None if nothing is left."""
     if isinstance(value, dict):
         return {name: kept for name, item in value.items() if (kept := _without_empties(item)) is not None} or None
     if isinstance(value, list):
@@ -53,7 +53,7 @@ def _cover_spec(card: dict[str, Any]) -> Any:
 
 
 def _cover_sdk_v1(card: dict[str, Any]) -> Any:
-    """The 1.x SDKs sign their protobuf message, into which Python's first converts an older card."""
+    """The 1.x SDKs sign their protobuf message. The Python SDK first converts a 0.3 card into that message."""
     card = _with_requirements(card)
     if "supportedInterfaces" not in card and card.get("url"):
         old = _DEFAULTS_V03 | card
@@ -104,7 +104,7 @@ def _serialise_sdk_v03(covered: dict[str, Any]) -> bytes:
 
 class _Form(NamedTuple):
     cover: Callable[[dict[str, Any]], dict[str, Any]]
-    serialise: Callable[[dict[str, Any]], bytes]  # may skip empty and default values, and nothing else
+    serialise: Callable[[dict[str, Any]], bytes]  # it may skip empty and default values, and nothing else
 
 
 FORMS = (

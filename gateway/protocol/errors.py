@@ -1,4 +1,4 @@
-"""Every way in which a call can end badly: the protocol's errors, and our own reasons."""
+"""The errors that a call can end with: those that A2A defines, and the gateway's own."""
 
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any, Self
@@ -12,7 +12,11 @@ REASON_HEADER = "A2A-Gateway-Error"
 
 
 class Code(IntEnum):
-    """A JSON-RPC code. Its name is the `reason` of HTTP+JSON 1.0; the other columns are its HTTP+JSON forms."""
+    """A JSON-RPC error code, with its forms in HTTP+JSON.
+
+    Version 1.0 uses `status`, `rpc_status`, and the member's name as the `reason`. Version 0.3 uses `status03` and
+    `class_name`.
+    """
 
     status: int
     rpc_status: str
@@ -49,12 +53,12 @@ FAILED_CALL_CODE = -32051
 # JSON-RPC's "server error": an agent refused at the HTTP level, or named an error that A2A does not define.
 UNTYPED_CODE = -32000
 
-# An agent's answer with one of these statuses keeps it for every caller, since callers act on the status itself.
+# When an agent answers with one of these statuses, callers of every binding get it too, because they act on it.
 KEPT_STATUSES = frozenset({401, 403, 413, 429, 503})
 
 
 class Stage(Enum):
-    """Where a request was stopped."""
+    """The stage at which a request failed: admission, decoding, resolving the agent, or calling it."""
 
     DOOR = auto()
     REQUEST = auto()
@@ -63,7 +67,7 @@ class Stage(Enum):
 
 
 class Reason(StrEnum):
-    """Why the gateway failed a request. It stands unchanged in the reply, the log and the metrics."""
+    """Why the gateway failed a request. The same value appears in the reply, the log and the metrics."""
 
     status: int
     stage: Stage
@@ -108,7 +112,7 @@ class Reason(StrEnum):
     OVERLOADED = "overloaded", 503, Stage.DOOR
     LOOP_DETECTED = "loop_detected", 508, Stage.DOOR
 
-    # These two travel as one of the protocol's own errors, whose code decides the status.
+    # These two are sent as one of the protocol's own errors, whose code decides the status.
     INVALID_REQUEST = "invalid_request", 0, Stage.REQUEST
     UNSUPPORTED_OPERATION = "unsupported_operation", 0, Stage.REQUEST
 
@@ -140,7 +144,7 @@ class CallError(Exception):
 
 
 class AgentError(CallError):
-    """The agent's own error."""
+    """An error that the agent returned."""
 
     def __init__(self, code: int, message: str, data: Any = None, status: int = 200) -> None:
         self.code, self.message, self.data = code, message, data
@@ -185,7 +189,7 @@ class GatewayError(CallError):
         """Whether the same request may well succeed later."""
         self.message = f"{reason}: {self.detail} Hint: {self.hint}" if hint else f"{reason}: {self.detail}"
         self.public_message = self.message
-        """For the log and for other callers: `message` may come to quote the agent."""
+        """The text for the log and for other callers. Unlike `message`, it never has the agent's words added."""
         self.code = code or (MISS_CODE if reason.stage is Stage.MISS else FAILED_CALL_CODE)
         self.status, self.keeps_status = reason.status, reason.stage is Stage.DOOR
         facts = {name: fact for name, fact in (("url", url), ("detail", self.detail), ("hint", self.hint)) if fact}
@@ -195,7 +199,7 @@ class GatewayError(CallError):
             self.data.append({"@type": BAD_REQUEST, "fieldViolations": [violation]})
 
     def again(self) -> "GatewayError":
-        """A copy to raise or remember. A raised error holds its frames, and so its caller's request."""
+        """Return a copy with no traceback. A stored traceback would keep its frames, and the request, in memory."""
         copy = GatewayError.__new__(GatewayError)
         copy.__dict__.update(self.__dict__)
         return copy
@@ -210,7 +214,7 @@ def unsupported(detail: str, hint: str = "", code: Code = Code.UNSUPPORTED_OPERA
 
 
 class Malformed(Exception):
-    """A payload breaks its schema. Whoever knows its sender turns this into their error."""
+    """A payload breaks its schema. Code that knows who sent it converts this into an error that blames the sender."""
 
     def __init__(self, problem: str, *path: str | int) -> None:
         self.problem, self.path = problem, list(path)
@@ -224,16 +228,16 @@ class Malformed(Exception):
 
 
 class WrongType(Malformed):
-    """A value is of another JSON type than its field."""
+    """A value has a different JSON type than its field requires."""
 
 
 class NotA2A(Exception):
-    """An HTTP answer holds neither a result nor an error of A2A. The text says what it holds instead."""
+    """An HTTP answer holds neither a result nor an error of A2A. The message says what it holds instead."""
 
     def __init__(self, found: str, document: Any = None) -> None:
         super().__init__(found)
         self.said = _explanation(document) or _explanation(type(document) is dict and document.get("error"))
-        """Its own explanation, if it gives one where web frameworks do."""
+        """The answer's own explanation, if it has one in a field that web frameworks commonly use."""
 
 
 def _explanation(document: Any) -> str:

@@ -1,4 +1,4 @@
-"""JSON text in and out, within limits, and with every number and string kept exactly.
+"""Reads and writes JSON within limits, and keeps every number and string exactly.
 
 orjson does the work. It rounds long numbers and refuses BOMs and lone surrogates (which JavaScript writes when it
 cuts an emoji between two chunks), so the rare document that holds one, or is huge, goes through the standard library.
@@ -39,50 +39,50 @@ class InvalidJson(ValueError):
 
 
 class JsonTooLarge(InvalidJson):
-    """The text names the limit."""
+    """A document exceeds a limit, which the message names."""
 
 
-class _Constant(Exception):
-    """NaN or Infinity, which Python's writer allows."""
+class _NonJsonConstant(Exception):
+    """The document holds NaN or Infinity, which Python's parser accepts but JSON does not."""
 
 
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(NaN|-?Infinity)')
-# Numbers reduced to their outline: digits and points become 0, and whatever can end a number becomes a comma.
-_OUTLINE = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
-# A double keeps any 15 digits, and exponents down to -307.
+# This table masks numbers for searching: digits and points become 0, and whatever can end a number becomes a comma.
+_NUMBER_MASK = bytes.maketrans(b"123456789.E]} \t\r\n", b"0000000000e,,,,,,")
+# A double keeps any 15 digits, and exponents down to -307. These masked forms may exceed that.
 _BEYOND_A_DOUBLE = (b"0" * 17, b"0" * 16 + b"e", b"0e-000,", b"0e-0000,", b"0e-00000")
 _FLOAT = frozenset({float})
 _WINDOW_BYTES = 1 << 16
-_SPARE_ROOM_MATTERS_BYTES = 1 << 18
-# orjson reserves 12 times a document to read it, and to write it 8 times each string and 256 bytes for each member of
-# a list or object. It crashes if it cannot have that.
-_HUGE_MEMBERS = 1 << 16
-_HUGE_BYTES = UNKNOWN_SIZE = 8 << 20
+_COPY_OUTPUT_FROM_BYTES = 1 << 18
+# To read a document, orjson reserves 12 times its size. To write one, it reserves 8 times each string and 256 bytes for
+# each member of a list or object. It crashes if the allocation fails, so larger values go through the standard library.
+_MAX_ORJSON_MEMBERS = 1 << 16
+_MAX_ORJSON_BYTES = UNKNOWN_SIZE = 8 << 20
 
 
 def loads(data: bytes, limits: JsonLimits) -> Any:
     if len(data) > 2 * limits.max_json_values:
-        _check_values(data, limits.max_json_values)
-    if len(data) < _HUGE_BYTES:
+        _check_value_count(data, limits.max_json_values)
+    if len(data) < _MAX_ORJSON_BYTES:
         try:
             value = orjson.loads(data)
         except orjson.JSONDecodeError:
             pass
         else:
-            if not (_survey(value, limits) and _may_be_rounded(data)):
+            if not (_check_depth_and_find_float(value, limits) and _may_be_rounded(data)):
                 return value
             del value
     value = _loads_exactly(data, limits)
-    _survey(value, limits)
+    _check_depth_and_find_float(value, limits)
     return value
 
 
 def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
-    """Several documents, guarded together where that is enough. An invalid one raises when its turn comes."""
-    if sum(map(len, documents)) <= min(2 * limits.max_json_values, _HUGE_BYTES):
+    """Parse several documents, checking small ones as a batch. An invalid one raises when the iteration reaches it."""
+    if sum(map(len, documents)) <= min(2 * limits.max_json_values, _MAX_ORJSON_BYTES):
         try:
             values = list(map(orjson.loads, documents))
-            if not (_survey(values, limits) and _may_be_rounded(b",".join(documents))):
+            if not (_check_depth_and_find_float(values, limits) and _may_be_rounded(b",".join(documents))):
                 return values
         except ValueError:
             pass
@@ -90,40 +90,40 @@ def loads_each(documents: list[bytes], limits: JsonLimits) -> Iterable[Any]:
 
 
 def dumps(value: Any, source_bytes: int = UNKNOWN_SIZE) -> bytes:
-    """`source_bytes`, a bound on the text that the value was read from, spares small values a search for huge ones."""
-    if source_bytes < 8 * _HUGE_MEMBERS or not _holds_something_huge(value):
+    """Serialise a value. If `source_bytes`, a bound on the text it was read from, is small, a size check is skipped."""
+    if source_bytes < 8 * _MAX_ORJSON_MEMBERS or not _too_large_for_orjson(value):
         try:
             text = orjson.dumps(value)
         except orjson.JSONEncodeError:
             pass
         else:
-            # orjson leaves room for eight times as much behind the text, and a large body can be held for long.
-            return text if len(text) < _SPARE_ROOM_MATTERS_BYTES else bytes(memoryview(text))
+            # orjson's buffer can be eight times the text. A large body may be held for long, so it is copied out.
+            return text if len(text) < _COPY_OUTPUT_FROM_BYTES else bytes(memoryview(text))
     _write(value, out := BytesIO())
     return out.getvalue()
 
 
 def _may_be_rounded(data: bytes) -> bool:
-    outline = data.translate(_OUTLINE) + b","
-    return any(mark in outline for mark in _BEYOND_A_DOUBLE)
+    masked = data.translate(_NUMBER_MASK) + b","
+    return any(mark in masked for mark in _BEYOND_A_DOUBLE)
 
 
-def _holds_something_huge(value: Any) -> bool:
+def _too_large_for_orjson(value: Any) -> bool:
     level: list[Any] = [[value]]
     while containers := [item for item in level if type(item) is dict or type(item) is list]:
-        if max(map(len, containers)) > _HUGE_MEMBERS:
+        if max(map(len, containers)) > _MAX_ORJSON_MEMBERS:
             return True
         level = get_referents(*containers)
-        if max(map(length_hint, chain(level, *containers)), default=0) >= _HUGE_BYTES:  # values, and keys
+        if max(map(length_hint, chain(level, *containers)), default=0) >= _MAX_ORJSON_BYTES:  # keys count too
             return True
     return False
 
 
-def _survey(value: Any, limits: JsonLimits) -> bool:
-    """Check the depth, and tell whether there is a float: only a float can be a rounded number."""
+def _check_depth_and_find_float(value: Any, limits: JsonLimits) -> bool:
+    """Raise if the value is too deep. Return whether it holds a float, since only a float can have been rounded."""
     level, values = [value], [value]
     for _ in range(limits.max_json_depth):
-        # The collector's view of a dict or list is its values, which gives a whole level in one C call.
+        # The garbage collector's referents of a dict or list are its values, so one C call gives a whole level.
         level = get_referents(*level)
         if not level:
             break
@@ -138,14 +138,14 @@ def _too_deep(limits: JsonLimits) -> JsonTooLarge:
     return JsonTooLarge(f"is nested deeper than {limits.max_json_depth} levels (limits.max_json_depth)")
 
 
-def _check_values(data: bytes, limit: int) -> None:
-    """Refuse too many values before they are built: each costs some 30 times its text."""
+def _check_value_count(data: bytes, limit: int) -> None:
+    """Refuse a document with too many values before parsing it: a parsed value takes some 30 times its text."""
     starts = range(0, len(data), _WINDOW_BYTES)
     marks = sum(
         data.count(mark, start, start + _WINDOW_BYTES)
         for start in starts
         for mark in b",[{"
-        if data.find(mark, start, start + _WINDOW_BYTES) >= 0  # far quicker than counting, and base64 has none
+        if data.find(mark, start, start + _WINDOW_BYTES) >= 0  # finding is far quicker, and base64 has none
     )
     if marks < limit:
         return
@@ -175,7 +175,7 @@ def _loads_exactly(data: bytes, limits: JsonLimits) -> Any:
     except UnicodeDecodeError as error:
         position = _position_of(error.object, error.start)
         raise _syntax_error(f"a byte is not valid {error.encoding}", position) from error
-    except _Constant as error:
+    except _NonJsonConstant as error:
         found = (match.start() for match in _STRING_OR_CONSTANT.finditer(data) if match[1])
         position = _position_of(data, next(found, 0))
         raise _syntax_error(f"it holds {error}, which JSON has no form for,", position) from None
@@ -196,16 +196,16 @@ def _exact_int(text: str) -> int | orjson.Fragment:
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    raise _Constant(name)
+    raise _NonJsonConstant(name)
 
 
 def _write(value: Any, out: BytesIO) -> None:
-    """The slow way, which takes any string."""
+    """Serialise piece by piece. This is slow, but it takes any size, and strings with lone surrogates."""
     if type(value) is str:
         out.write(b'"')
         for start in range(0, len(value), _WINDOW_BYTES):
             escaped = json.dumps(value[start : start + _WINDOW_BYTES], ensure_ascii=False)[1:-1]
-            out.write(escaped.encode(errors="backslashreplace"))  # which spells a lone surrogate as JSON does
+            out.write(escaped.encode(errors="backslashreplace"))  # this escapes a lone surrogate as JSON does
         out.write(b'"')
     elif value and type(value) in (dict, list):
         is_object = type(value) is dict

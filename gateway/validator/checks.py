@@ -1,4 +1,4 @@
-"""The ways of finding faults. Each yields every place that has its fault; `rules` gives them codes and remedies."""
+"""The validator's checks. Each yields every place that has one kind of fault; `rules` adds the code and the remedy."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -19,10 +19,10 @@ Check = Callable[[Subject], Iterable[Finding]]
 SLOW_SECONDS = 2
 _REQUIREMENTS = ("securityRequirements", "security")
 STANDARD_BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON", "grpc": "GRPC"}
-_BINDING_IS = ': it is the field that says "JSONRPC", "HTTP+JSON" or "GRPC"'
+_BINDING_EXPLANATION = ': it is the field that says "JSONRPC", "HTTP+JSON" or "GRPC"'
 
 
-def _lack(value: Any) -> str:
+def _missing_or_empty(value: Any) -> str:
     return "is missing" if value is None else "is empty"
 
 
@@ -30,32 +30,37 @@ def no_text(name: str) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
         if not text(subject.card, name):
             value = field(subject.card, name)
-            yield Finding((name,), _lack(value) if is_blank(value) else f"is {type_name(value)}, but must be a string")
+            yield Finding(
+                (name,), _missing_or_empty(value) if is_blank(value) else f"is {type_name(value)}, but must be a string"
+            )
 
     return check
 
 
 def blank(name: str) -> Check:
-    return lambda subject: [Finding((name,), _lack(value))] if is_blank(value := field(subject.card, name)) else []
+    return lambda subject: (
+        [Finding((name,), _missing_or_empty(value))] if is_blank(value := field(subject.card, name)) else []
+    )
 
 
 def blank_in_skills(name: str) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
         for index, skill in subject.skills:
             if is_blank(value := field(skill, name)):
-                yield Finding(("skills", index, name), _lack(value))
+                yield Finding(("skills", index, name), _missing_or_empty(value))
 
     return check
 
 
 def required_fields(subject: Subject) -> Iterator[Finding]:
-    """Those of the objects inside a card that have no rule of their own."""
-    for path, value in absent_fields(subject.card, ("description", "tags"), _says_nothing):
+    """Find the required fields that the objects inside a card lack, apart from those with a rule of their own."""
+    for path, value in absent_fields(subject.card, ("description", "tags"), _is_null_or_blank_text):
         if len(path) > 1 and field(subject.card, str(path[0])):
-            yield Finding(path, _lack(value) + _BINDING_IS * (path[-1] in ("protocolBinding", "transport")))
+            explanation = _BINDING_EXPLANATION if path[-1] in ("protocolBinding", "transport") else ""
+            yield Finding(path, _missing_or_empty(value) + explanation)
 
 
-def _says_nothing(value: Any) -> bool:
+def _is_null_or_blank_text(value: Any) -> bool:
     return value is None or (type(value) is str and not value.strip())
 
 
@@ -71,7 +76,7 @@ def undefined_schemes(subject: Subject) -> Iterator[Finding]:
     holders: list[tuple[Path, Any]] = [((), subject.card)]
     holders += [(("skills", index), skill) for index, skill in subject.skills_with(*_REQUIREMENTS)]
     for path, holder in holders:
-        # A card for both generations has both lists, and each client reads its own.
+        # A card for both versions has both lists, and each client reads its own.
         listed = ((key, *each) for key in _REQUIREMENTS for each in enumerate(items(holder, key)) if each[1])
         for key, index, entry in listed:
             for name in (name for requirement in read_requirements({key: [entry]}) for name in requirement):
@@ -90,14 +95,14 @@ def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
             kind = text(wire, "type")
             problem = f"has the type {quoted(kind)}, which is unknown or lacks a field that it needs"
             yield Finding(path, problem if kind else "is no scheme that A2A defines")
-        # The gateway makes do without these, but the SDKs do not.
+        # The gateway accepts a scheme without flows or a location, but the SDKs do not.
         elif scheme.kind == "oauth2" and not scheme.fields["flows"]:
             yield Finding(path, 'has no "flows", such as "clientCredentials", so clients cannot get a token')
-        elif scheme.kind == "apiKey" and not _says_where(wire):
+        elif scheme.kind == "apiKey" and not _has_location(wire):
             yield Finding(path, 'does not say where the key goes, with "in" (in A2A 1.0, "location")')
 
 
-def _says_where(api_key: Any) -> bool:
+def _has_location(api_key: Any) -> bool:
     shapes = (api_key, field(api_key, SCHEME_TYPES["apiKey"].wrapper), field(field(api_key, "scheme"), "value"))
     return any(text(shape, name) for shape in shapes for name in ("in", "location"))
 
@@ -162,14 +167,15 @@ def misspelled_bindings(subject: Subject) -> Iterator[Finding]:
 def _stated_versions(subject: Subject) -> list[tuple[Path, Any]]:
     listed = items(subject.card, "supportedInterfaces")[:MAX_ITEMS]
     if field(lone := field(subject.card, "supportedInterfaces"), "protocolVersion"):
-        return [(("supportedInterfaces", "protocolVersion"), field(lone, "protocolVersion"))]  # it lacks only its list
+        # The card has one interface in place of a list. Another rule reports that, and the version counts as stated.
+        return [(("supportedInterfaces", "protocolVersion"), field(lone, "protocolVersion"))]
     holders: list[tuple[Path, Any]] = [(("supportedInterfaces", index), each) for index, each in enumerate(listed)]
     holders = [(path, holder) for path, holder in holders if type(holder) is dict] or [((), subject.card)]
     return [((*path, "protocolVersion"), field(holder, "protocolVersion")) for path, holder in holders]
 
 
 def no_protocol_version(subject: Subject) -> Iterator[Finding]:
-    return (Finding(path, _lack(stated)) for path, stated in _stated_versions(subject) if is_blank(stated))
+    return (Finding(path, _missing_or_empty(stated)) for path, stated in _stated_versions(subject) if is_blank(stated))
 
 
 def unclear_protocol_version(subject: Subject) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Which generations of clients could use a card as it is, with no gateway."""
+"""Decides whether clients of 0.3 and of 1.0 could use a card as it is, with no gateway."""
 
 from itertools import islice
 
@@ -10,15 +10,15 @@ from gateway.validator.places import Path, field_name_in_any_skill
 from gateway.validator.shapes import absent_fields, wrong_types
 from gateway.validator.subject import Entry, Subject
 
-_PLACES_READ = 200
-_FIELDS_NAMED = 10
+_MAX_PATHS_READ = 200
+_MAX_FIELDS_NAMED = 10
 
 
 def direct_use(subject: Subject) -> Json:
     card, entries = subject.card, subject.entries
-    wrong = [finding.path for finding in islice(wrong_types(card), _PLACES_READ)]
+    wrong = [finding.path for finding in islice(wrong_types(card), _MAX_PATHS_READ)]
     # Clients of 0.3 insist on every required field. Those of 1.0 read proto-JSON, where absent means empty.
-    absent = [path for path, _ in absent_fields(card) if path[0] != "supportedInterfaces"][:_PLACES_READ]
+    absent = [path for path, _ in absent_fields(card) if path[0] != "supportedInterfaces"][:_MAX_PATHS_READ]
     old = [entry for entry in entries if not entry.is_in_10_shape] if field(card, "url") is not None else []
     new = [entry for entry in entries if entry.is_in_10_shape]
     return {
@@ -28,11 +28,11 @@ def direct_use(subject: Subject) -> Json:
 
 
 def _verdict(
-    subject: Subject, version: str, entries: list[Entry], home: str, absent: list[Path], wrong: list[Path]
+    subject: Subject, version: str, entries: list[Entry], endpoint_field: str, absent: list[Path], wrong: list[Path]
 ) -> Json:
     obstacles = [_obstacle(subject, entry, version) for entry in entries]
     if not entries:
-        absent = [(home,), *absent]
+        absent = [(endpoint_field,), *absent]
     elif all(obstacles):
         wrong = [obstacles[0], *wrong]
     missing, invalid = _names(absent), _names(wrong)
@@ -42,11 +42,11 @@ def _verdict(
 
 
 def _names(paths: list[Path]) -> list[str]:
-    return list(dict.fromkeys(map(field_name_in_any_skill, paths)))[:_FIELDS_NAMED]
+    return list(dict.fromkeys(map(field_name_in_any_skill, paths)))[:_MAX_FIELDS_NAMED]
 
 
 def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:
-    """The field that keeps a client of that version from an interface; empty if none does."""
+    """Return the path of the field that keeps a client of that version from using an entry, or () if none does."""
     declared = entry.declared
     if declared.binding not in STANDARD_BINDINGS.values():
         return entry.binding_path

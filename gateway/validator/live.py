@@ -1,4 +1,4 @@
-"""The live checks: the gateway's own fetch, choice and probe, with no cache and no configured credentials."""
+"""Fetches, resolves and probes a card as the gateway does, but with no cache and no configured credentials."""
 
 import ssl
 from collections.abc import Awaitable, Callable
@@ -25,8 +25,8 @@ from gateway.validator.subject import Outcome, Probed, Served, Subject
 
 # Many servers send CORS headers only to a request that has an Origin.
 _ORIGIN = "https://validator.example"
-# The grade is about the card, so settings that overrule a card do not count.
-_CARD_ALONE = {"endpoint": None, "dialect": None, "use_card_origin": False}
+# The grade is about the card, so settings that override a card do not count.
+_NO_OVERRIDES = {"endpoint": None, "dialect": None, "use_card_origin": False}
 
 _DENIED = (401, 403)
 
@@ -34,12 +34,12 @@ Runner = Callable[[Callable[[], Json]], Awaitable[Json]]
 
 
 def agent_for(directory: Directory, target: str, *, private: bool = False) -> Agent:
-    """The agent at a domain or URL, or behind a configured name, without any secret. Raises `invalid_address`."""
+    """Return the agent for a domain, a URL or a configured name, without its secrets. Raises `invalid_address`."""
     agent = directory.typed(target, private=private, with_secrets=False)
-    update: dict[str, Any] = dict(_CARD_ALONE)
+    update: dict[str, Any] = dict(_NO_OVERRIDES)
     if "://" not in target and (named := directory.configured.get(agent.name)):
         urls = {"url": named.settings.url, "card_url": named.settings.card_url}
-        # A query may hold a key just as well as the part before the @.
+        # Both the userinfo and the query may hold a secret.
         update |= {name: url._replace(userinfo="", query="") for name, url in urls.items() if url}
         update["card_file"] = named.settings.card_file
         agent.policy = agent.policy.granting(*urls.values())
@@ -48,13 +48,13 @@ def agent_for(directory: Directory, target: str, *, private: bool = False) -> Ag
 
 
 async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
-    """`run` is given the grading, which can be long. Raises only when the gateway itself is overloaded."""
+    """Return the report on a live agent. `run` executes the grading, which can be slow. Only an overload raises."""
     steps = Steps()
     route: Json | GatewayError
     probes: list[Probed] = []
     card, answers = await _fetch(agent, steps)
     if isinstance(card, GatewayError):
-        # What the gateway does not take for a card is still graded field by field, if it is an object.
+        # A JSON object that the gateway refuses as a card is still graded field by field.
         route, answer = card, _best_object(answers, agent)
         if answer is None:
             return no_card(card) | {"fetched": None, "probe": None, "steps": steps}
@@ -102,7 +102,7 @@ def _best_object(answers: list[Answer], agent: Agent) -> Answer | None:
         else:
             ranks[index] = (resembles_a_card(document), len(document))
     best = max(ranks, key=ranks.__getitem__, default=None)
-    # What a server says at every unknown path must not hide a card that is broken or behind a login.
+    # A server's catch-all answer for unknown paths must not hide a card that is broken or behind a login.
     return None if best is None or (refused and not ranks[best][0]) else answers[best]
 
 
@@ -167,7 +167,7 @@ def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Out
 
 
 def _wants_certificate(route: Route, resolution: Resolution) -> bool:
-    """Mutual TLS has no 401: the server ends the handshake or, with TLS 1.3, hangs up just after it."""
+    """Mutual TLS has no 401. The server ends the handshake or, with TLS 1.3, disconnects just after it."""
     error = route.replies[-1].error
     if not isinstance(error, EgressError) or route.interface.url.scheme != "https":
         return False

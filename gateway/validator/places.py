@@ -1,4 +1,4 @@
-"""Places in a card: as paths, as text, and as line numbers."""
+"""Names places in a card: as paths, as text, and as line numbers."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from gateway.protocol.text import printable, snake_case
 Path = tuple[str | int, ...]
 
 MAX_ITEMS = 5000
-"""How far into a list warnings and tips are looked for. A card of 1 MiB can hold 350,000 empty skills."""
+"""Warnings and tips are looked for in this many items of a list. A card of 1 MiB can hold 350,000 empty skills."""
 
 
 class Finding(NamedTuple):
@@ -26,11 +26,11 @@ class Finding(NamedTuple):
 
 
 def as_written(document: Any, path: Path) -> Path:
-    """The path with each name in the spelling that the card uses."""
+    """Return the path with each name in the spelling that the card uses."""
     written: list[str | int] = []
     for step in path:
         if type(document) is dict and isinstance(step, str):
-            if step not in document:  # and so a name of the protocol's, not one that the card chose
+            if step not in document:  # only a standard name can be absent, and it may be in snake_case
                 step = snake_case(step) if snake_case(step) in document else step
             document = document.get(step)
         else:
@@ -63,7 +63,7 @@ def _joined(path: Path) -> str:
 
 
 def line_finder(body: bytes) -> Callable[[Path], int]:
-    """For valid JSON: the line of the value at a path or, if there is none, of the object that lacks it."""
+    """Given valid JSON, return a function from a path to the line of its value, or of the object that lacks it."""
     text = body.decode(json.detect_encoding(body), "replace")
     decoder: Any = json.JSONDecoder(parse_int=str, parse_float=str)
 
@@ -72,7 +72,7 @@ def line_finder(body: bytes) -> Callable[[Path], int]:
 
     @cache
     def members(start: int) -> Any:
-        """The standard library's own readers, told that each value is the offset at which it starts."""
+        """Map each key or index of the container at `start` to the offset of its value."""
         if text[start] == "{":
             return decoder.parse_object((text, start + 1), True, offset_of_value, None, None)[0]
         if text[start] == "[":

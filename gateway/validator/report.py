@@ -1,4 +1,4 @@
-"""From a card to its issues, its grade and the rest of the report. No I/O."""
+"""Builds the report on a card: its issues, its grade and its route. It does no I/O."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -18,7 +18,7 @@ PENALTIES: dict[Level, int] = {"error": 25, "warning": 6, "tip": 1}
 BEST_WITH_AN_ERROR = 49
 GRADES = {"A": 90, "B": 75, "C": 60, "D": 40, "F": 0}
 _MORE_PLACES_NAMED = 3
-_UNMARKED = (
+_NOT_A_CARD = (
     "Nothing marks this as an A2A card, so the gateway refuses it: "
     "it has no list of skills, and no protocolVersion, supportedInterfaces or defaultInputModes."
 )
@@ -26,7 +26,7 @@ _FIX_JSON = "Look there, and just before, for a missing or extra comma, quote or
 
 
 def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = True) -> Json:
-    """The report on a card that was handed over. `where` is the subject of a sentence about it."""
+    """Return the report on a card from a file or a request. `where` names the card in messages."""
     try:
         if len(body) > limits.max_card_bytes:
             raise card_too_large(where, limits.max_card_bytes)
@@ -43,15 +43,15 @@ def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = Tr
 
 
 def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = None) -> Json:
-    """`route` is what the gateway made of the card. With `body`, issues have line numbers."""
-    found = list(_faults(subject))
+    """Return the report. `route` is the gateway's route for the card, or its miss. `body` gives the line numbers."""
+    found = list(_broken_rules(subject))
     if isinstance(route, GatewayError):
-        # A card that the gateway refuses must not pass, unless it is for gRPC. Mostly a rule has named the cause.
+        # A card that the gateway refuses must not pass, unless it is for gRPC. Usually a rule reports the cause.
         explained = route.reason is Reason.UNSUPPORTED_BINDING or any(rule.level == "error" for rule, _, _ in found)
         if route.reason is Reason.SIGNATURE_INVALID or not explained:
-            problem = _UNMARKED if route.reason is Reason.CARD_INVALID else route.detail
+            problem = _NOT_A_CARD if route.reason is Reason.CARD_INVALID else route.detail
             found.insert(0, (RULES[route.reason], [Finding((), problem, is_sentence=True)], 1))
-        route = _missed(route)
+        route = _route_miss(route)
     line_of = line_finder(body) if body else None
     read_in_part = any(len(each) > MAX_ITEMS for each in subject.card.values() if type(each) in (list, dict))
     issues = []
@@ -65,7 +65,7 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
 
 
 def no_card(miss: GatewayError) -> Json:
-    """The report when there is no JSON object to grade."""
+    """Return the report for a miss that left no JSON object to grade."""
     rule, position = RULES[miss.reason], {}
     if miss.reason is Reason.BLOCKED:
         rule = rule._replace(remedy=f"{rule.remedy} {miss.hint}".strip())
@@ -74,11 +74,11 @@ def no_card(miss: GatewayError) -> Json:
     elif miss.kind is CardDefect.HTML:
         rule = rule._replace(remedy=miss.hint)
     issue = _issue(rule, (), miss.detail, 1) | position
-    return _scored([issue], score=0) | {"name": None, "route": _missed(miss), "clients": None}
+    return _scored([issue], score=0) | {"name": None, "route": _route_miss(miss), "clients": None}
 
 
-def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
-    """Each rule that is broken, with its first few places and their number."""
+def _broken_rules(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
+    """Yield each rule that is broken, with its first few findings and the number of all of them."""
     charged: set[Path] = set()
     for rule in RULES.values():
         first, count, taken = [], 0, set()
@@ -89,7 +89,7 @@ def _faults(subject: Subject) -> Iterator[tuple[Rule, list[Finding], int]]:
                 if count <= 1 + _MORE_PLACES_NAMED:
                     first.append(finding)
                 taken.add(finding.path)
-        # A fault in a field of a list's item also covers that item's being no object at all.
+        # Once a field of a list item is charged, the item is not charged again for not being an object.
         charged.update(path for path in taken if path)
         charged.update(path[:-1] for path in taken if len(path) == 3)
         if first:
@@ -110,7 +110,7 @@ def _issue(rule: Rule, path: Path, problem: str, count: int) -> Json:
     return issue | {"problem": problem, "remedy": rule.remedy, "count": count}
 
 
-def _missed(miss: GatewayError) -> Json:
+def _route_miss(miss: GatewayError) -> Json:
     return {"reason": miss.reason.value, "message": miss.detail}
 
 

@@ -1,4 +1,4 @@
-"""Every code, with its level, its check and its remedy. Remedies speak to the card's owner."""
+"""The table of rules: each code with its level, its check and its remedy. Remedies address the card's owner."""
 
 from typing import Literal, NamedTuple
 
@@ -12,13 +12,13 @@ class Rule(NamedTuple):
     code: str
     level: Level
     check: checks.Check | None
-    """None for a miss that the gateway's own fetcher or reader raises."""
+    """The check, or None if the code is a miss that the gateway's own fetcher or reader raises."""
     remedy: str
 
 
 _INTERFACE = '{"url": "https://...", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}'
 
-# A place is charged once, so where two rules would find fault with the same field, the earlier one has it.
+# A place is charged once, so if two rules find a fault in the same field, only the earlier one reports it.
 _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
     "error": [
         (Reason.INVALID_ADDRESS, None, "Give a domain such as example.com, or the URL of a card."),
@@ -99,7 +99,7 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
         (
             "interface_unusable",
             checks.unusable_interfaces,
-            "Mend or remove this interface: a client that picks it fails.",
+            "Fix or remove this interface: a client that picks it fails.",
         ),
         ("endpoint_relative", checks.relative_urls, "Write the full URL: the SDKs do not complete it."),
         (

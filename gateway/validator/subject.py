@@ -1,4 +1,4 @@
-"""What the rules look at: a card, what the gateway makes of its interfaces, and what the live checks saw."""
+"""The input of the rules: a card, the gateway's verdict on each of its interfaces, and the live checks' results."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,14 +20,14 @@ Outcome = Literal["a2a", "other_version", "needs_credentials", "open", "not_a2a"
 
 
 class Served(NamedTuple):
-    """How a card came over HTTP."""
+    """How a card was served over HTTP."""
 
     hops: Sequence[Url]
     media_type: str
     seconds: float
     readable_by_browsers: bool
     at_current_path: str | None = None
-    """What agent-card.json does instead, if the card is only at agent.json."""
+    """If the card is only at agent.json, this says what agent-card.json does, such as "answers 404"."""
 
 
 class Probed(NamedTuple):
@@ -41,7 +41,7 @@ class Probed(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """An address in the card, with the interface that it gives or the reason why it gives none."""
+    """A declared interface, with either the usable `interface` or the `miss` that says why it is unusable."""
 
     declared: Declared
     interface: Interface | None
@@ -49,7 +49,7 @@ class Entry(NamedTuple):
 
     @property
     def holder(self) -> Path:
-        """The object that holds its `url`: the card itself, or an item of a list."""
+        """The path of the object that holds the entry's `url`: the card itself, or an item of a list."""
         return self.declared.item or ()
 
     @property
@@ -89,7 +89,7 @@ class Subject:
         return [(index, skill) for index, skill in enumerate(listed) if type(skill) is dict]
 
     def skills_with(self, *names: str) -> Iterator[tuple[int, Json]]:
-        """However many there are, since no error may be overlooked."""
+        """Yield the skills that have one of these fields. `MAX_ITEMS` does not apply, so that no error is missed."""
         keys = {*names, *map(snake_case, names)}
         listed = enumerate(items(self.card, "skills"))
         return ((index, skill) for index, skill in listed if type(skill) is dict and not keys.isdisjoint(skill))
@@ -100,7 +100,7 @@ class Subject:
 
     @cached_property
     def miss(self) -> GatewayError | None:
-        """Why the card gives nothing to call, if that is its fault. gRPC alone is valid A2A."""
+        """Why the card has no usable interface. A card with only gRPC is valid A2A, so it has no miss."""
         if not any(entry.interface for entry in self.entries):
             try:
                 usable_interfaces(self.card, "", self.url)
@@ -110,7 +110,7 @@ class Subject:
         return None
 
     def path_of(self, interface: Interface) -> Path:
-        """Where the card gives the URL of an interface."""
+        """Return the path at which the card gives the URL of an interface."""
         same = [entry for entry in self.entries if entry.interface and entry.interface.url == interface.url]
         return min(same, key=lambda entry: entry.interface != interface).url_path if same else ()
 

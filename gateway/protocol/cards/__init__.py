@@ -1,1 +1,4 @@
-"""AgentCards: reading them as people publish them, and writing one that both generations of SDK accept."""
+"""AgentCards. This package reads them as people publish them, and writes one that the 0.3 and 1.0 SDKs both accept.
+
+`fields` lists what a card holds. `reading`, `interfaces` and `security` read a card, and `writing` rewrites it.
+"""

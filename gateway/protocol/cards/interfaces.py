@@ -1,4 +1,4 @@
-"""From what a card declares to the interfaces that can be called."""
+"""Finds the interfaces that a card declares, and decides which of them the gateway can call."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from gateway.protocol.bindings.dialect import Binding, Dialect
-from gateway.protocol.cards.reading import CARD_PATHS, bare, field, items, text
+from gateway.protocol.cards.reading import CARD_PATHS, field, items, normalized, text
 from gateway.protocol.dialects import dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
@@ -17,15 +17,15 @@ from gateway.protocol.versions import major_minor, spoken_as
 MAX_INTERFACES = 32
 ORIGIN_HINT = "set use_card_origin for this agent (or pass --use-card-origin) to call it where its card was found"
 
-# Spellings, without case and punctuation.
+# These patterns match a binding's name after `normalized` has removed case and punctuation.
 _BINDINGS: dict[Binding, re.Pattern[str]] = {
     "jsonrpc": re.compile(r"(?:https?)?jsonrpc(?:v?20?)?(?:(?:over)?https?)?"),
     "rest": re.compile(r"https?json(?:rest)?|(?:https?)?rest(?:json)?"),
 }
 _TEMPLATE = re.compile(r"[<>{}]|%7[Bb]|\$[A-Z_]|__[A-Z][A-Z_]*__|YOUR[-_]|REPLACE[-_]")
-# What use_card_origin replaces. It need not be valid: http://localhost:${PORT}, or {{base_url}} alone.
+# use_card_origin replaces this part of a URL. It need not be valid: http://localhost:${PORT} and {{base_url}} match.
 _ORIGIN = re.compile(rf"(?i:https?)://[^/?#]*|\$?(?:{_TEMPLATE.pattern})[^/?#]*(?://[^/?#]*)?")
-_UNFILLED_HOST = re.compile(
+_PLACEHOLDER_HOST = re.compile(
     r"(?:^|[._-])(?:replace[-_]?(?:with|me|this)|change[-_]?me|placeholder|your[-_]?(?:[a-z]+[-_])?"
     r"(?:domain|host|hostname|server|app|agent|url|site|project|service|deployment|company|username|subdomain))"
     r"(?:$|[._-])|^(?:todo|tbd|undefined|null|none)$"
@@ -35,8 +35,8 @@ MADE_UP_ADDRESS_KEY = re.compile(
     r"|(?:(?:a2a|agent|api|base|server|service|(?:json)?rpc)[_-]?)?ur[il]s?)$",
     re.I,
 )
-# When nothing is usable, the entry that came closest is reported.
-_CLOSENESS = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
+# When no entry is usable, the first of these reasons is reported: its entry came closest to being usable.
+_MISS_PRIORITY = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
 
 
 class ListItem(NamedTuple):
@@ -68,7 +68,7 @@ class Declared(NamedTuple):
 
     @property
     def known_binding(self) -> Binding | None:
-        name = bare(self.binding)
+        name = normalized(self.binding)
         return next((binding for binding, spellings in _BINDINGS.items() if spellings.fullmatch(name)), None)
 
 
@@ -76,14 +76,14 @@ class Declared(NamedTuple):
 class Interface:
     url: Url
     written: str
-    """The URL in the card's own spelling, safe to show."""
+    """The URL as the card spells it, without its secrets."""
     dialect: Dialect
     tenant: str = ""
     certain: bool = True
 
 
 def declared_interfaces(card: Json) -> list[Declared]:
-    """Every address in a standard place, in the card's order."""
+    """Return every interface that the card declares in a standard field, in the card's order."""
     return list(_declared(card))
 
 
@@ -95,7 +95,7 @@ def _declared(card: Json) -> Iterator[Declared]:
         own = _version_of(entry)
         yield _entry(ListItem("supportedInterfaces", index), entry, own or overall or "1.0", bool(own))
     version = overall or "0.3"
-    # A card in the old shape that claims 1.x has often had only its number changed.
+    # A card in the shape of 0.3 that claims 1.x has often had only its number changed.
     certain = not stated if overall is None else bool(supported) or not overall.startswith("1.")
     if field(card, "url") is not None:
         yield Declared(None, field(card, "url"), text(card, "preferredTransport") or "JSONRPC", version, certain)
@@ -123,7 +123,10 @@ def usable_interfaces(
     endpoint: Url | None = None,
     dialect: Dialect | None = None,
 ) -> list[Interface]:
-    """The card's usable interfaces, best first, or the miss. `endpoint` and `dialect` beat the card."""
+    """Return the card's usable interfaces, best first, or raise the miss.
+
+    `where` names the card in messages, and may be empty. `endpoint` and `dialect` override what the card says.
+    """
     entries = declared_interfaces(card)
     if dialect:
         entries.sort(
@@ -141,11 +144,11 @@ def usable_interfaces(
     if usable:
         return usable[:1] if dialect else list(dict.fromkeys(usable))
     misses = [miss for miss in misses if miss.reason is not Reason.NO_ENDPOINT]
-    raise min(misses, key=lambda miss: _CLOSENESS.index(miss.reason)) if misses else _no_endpoint(card, where)
+    raise min(misses, key=lambda miss: _MISS_PRIORITY.index(miss.reason)) if misses else _no_endpoint(card, where)
 
 
 def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_origin: bool = False) -> Interface:
-    """One entry as an interface, or the reason why it is none."""
+    """Return the interface for one entry, or raise the reason why it is unusable."""
 
     def miss(reason: Reason, problem: str, hint: str) -> GatewayError:
         detail = f"In the {_card_at(where)}, {entry.url_field} {problem}."
@@ -180,17 +183,17 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
     if problem := _problem_with(url, written, card_url):
         raise miss(Reason.INVALID_ENDPOINT, f"is {shown(written)}, which {problem}", hint)
     if entry.tenant in (".", ".."):
-        raise miss(Reason.INVALID_ENDPOINT, f"has the tenant {quoted(entry.tenant)}", "Mend the tenant in the card.")
+        raise miss(Reason.INVALID_ENDPOINT, f"has the tenant {quoted(entry.tenant)}", "Fix the tenant in the card.")
     return Interface(url, shown(written), dialect_of(binding, version), entry.tenant, entry.certain)
 
 
 def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
-    # However its name looks, the host that served the card exists.
-    at_home = card_url is not None and card_url.host == url.host
-    if _TEMPLATE.search(shown(written).partition("?")[0]) or (not at_home and _UNFILLED_HOST.search(url.host)):
+    # The host that served the card exists, so it is no placeholder even if its name looks like one.
+    same_host = card_url is not None and card_url.host == url.host
+    if _TEMPLATE.search(shown(written).partition("?")[0]) or (not same_host and _PLACEHOLDER_HOST.search(url.host)):
         return "is a placeholder"
     path = url.path.rstrip("/")
-    if path.endswith(CARD_PATHS) or (at_home and card_url and card_url.path == path and path.endswith(".json")):
+    if path.endswith(CARD_PATHS) or (same_host and card_url and card_url.path == path and path.endswith(".json")):
         return "is the address of the card itself"
     if (ip := ip_of(url.host)) and ip.is_unspecified:
         return "is an address to listen on, not one to call"
@@ -202,7 +205,7 @@ def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
 
 
 def _at_endpoint(entries: list[Declared], endpoint: Url, dialect: Dialect | None) -> Interface:
-    """The card may still tell a configured endpoint's dialect and tenant: best, the entry with the same path."""
+    """Give a configured endpoint the dialect and tenant of an entry of the card, preferring one with the same path."""
     configured = Interface(endpoint, str(endpoint), dialect or dialect_of("jsonrpc", "1.0"), certain=bool(dialect))
     path = endpoint.path.rstrip("/")
     for entry in sorted(entries, key=lambda entry: not str(entry.url).rstrip("/").endswith(path)):

@@ -1,4 +1,4 @@
-"""Telling a card from other documents, and reading its fields without ever failing on one."""
+"""Tells a card from other documents, and reads its fields leniently: a value of the wrong type never raises."""
 
 import re
 from codecs import BOM_UTF8
@@ -18,7 +18,7 @@ _FIX_JSON = "Fix the JSON."
 
 
 def field(holder: Any, name: str) -> Any:
-    """A standard field in either spelling, or None."""
+    """Return a standard field, whether it is spelled in camelCase or in snake_case, or None."""
     if type(holder) is not dict:
         return None
     value = holder.get(name)
@@ -29,7 +29,7 @@ def text(holder: Any, name: str) -> str:
     value = field(holder, name)
     if type(value) is str:
         return value.strip()
-    # What is left is a number, of whichever type keeps it exactly.
+    # A number is read as its JSON text. It may be an int, a float or an orjson.Fragment.
     return "" if value is None or type(value) in (bool, list, dict) else dumps(value).decode()
 
 
@@ -39,13 +39,13 @@ def items(holder: Any, name: str) -> list[Any]:
 
 
 def texts(holder: Any, name: str) -> list[str]:
-    """A list of strings, for which people also write one string."""
+    """Return a list of strings. A single string counts as a list of one."""
     value = field(holder, name)
     return [value] if type(value) is str else [item for item in items(holder, name) if type(item) is str]
 
 
-def bare(name: str) -> str:
-    """A name without case and punctuation, for names that people spell in many ways."""
+def normalized(name: str) -> str:
+    """Remove case and punctuation from a name that people spell in many ways."""
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 

@@ -1,14 +1,17 @@
-"""A card's security block, read from any of its three shapes and written in those of 0.3 and 1.0."""
+"""Reads a card's security schemes and requirements, and writes the schemes for 0.3 and 1.0.
+
+Schemes are published in three shapes: that of 0.3, that of 1.0, and the in-memory form of the JS SDK 1.x.
+"""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from gateway.protocol.cards.fields import OAUTH_FLOWS, SCHEME_TYPES, Field, FieldType, ObjectType
-from gateway.protocol.cards.reading import bare, field, flag, items, text, texts
+from gateway.protocol.cards.reading import field, flag, items, normalized, text, texts
 from gateway.protocol.schemas import Json
 
 CLIENT_CERTIFICATE = "(client certificate)"
-"""Stands among header names for the one credential that is not a header."""
+"""This takes the place of a header name for mutual TLS, whose credential is in no header."""
 
 Requirement = dict[str, list[str]]
 
@@ -16,11 +19,11 @@ Requirement = dict[str, list[str]]
 class Scheme(NamedTuple):
     kind: str
     fields: Json
-    """As in 1.0, but with every flow."""
+    """The fields under their 1.0 names. Unlike in 1.0, `flows` may hold several flows."""
 
     @property
     def carrier(self) -> str:
-        """The header, in lower case, that holds this credential; empty when a query or a cookie does."""
+        """The lower-case name of the header that holds this credential. It is empty for a query or a cookie."""
         if self.kind == "apiKey":
             return str(self.fields["name"]).lower() if self.fields["location"] == "header" else ""
         return CLIENT_CERTIFICATE if self.kind == "mutualTLS" else "authorization"
@@ -49,7 +52,7 @@ def _only_03_fields(value: Any, field_type: FieldType) -> Any:
 
 
 def read_schemes(card: Json) -> dict[str, Scheme]:
-    """The schemes that can be read; the others are left out."""
+    """Return the card's schemes by name, leaving out those that cannot be read."""
     declared = field(card, "securitySchemes")
     schemes = {name: read_scheme(wire) for name, wire in declared.items()} if type(declared) is dict else {}
     return {name: scheme for name, scheme in schemes.items() if scheme}
@@ -59,8 +62,9 @@ def read_scheme(wire: Any) -> Scheme | None:
     tagged = field(wire, "scheme")  # the JS SDK 1.x publishes its in-memory form, {"$case", "value"}
     for kind, (wrapper, body) in SCHEME_TYPES.items():
         source = field(tagged, "value") if field(tagged, "$case") == wrapper else field(wire, wrapper)
-        if bare(text(wire, "type")) == kind.lower():
-            source = source | wire if type(source) is dict else wire  # a merged scheme may say a thing only once
+        if normalized(text(wire, "type")) == kind.lower():
+            # A scheme that is written for both versions may have a field in only one of its two shapes.
+            source = source | wire if type(source) is dict else wire
         elif source is None:
             continue
         shared = [known for known in _text_fields(body) if known.exists_in("0.3") and known.exists_in("1.0")]
@@ -102,7 +106,7 @@ def _read_flow(flow: Json, flow_type: FieldType) -> Json:
 
 
 def read_requirements(holder: Any) -> list[Requirement]:
-    """The alternatives that a card or a skill states. Any one of them must be met, with all its schemes."""
+    """Return the requirements of a card or a skill. A caller must satisfy all the schemes of any one of them."""
     requirements = []
     for entry in items(holder, "securityRequirements") or items(holder, "security"):
         if type(entry) is dict:
@@ -112,12 +116,14 @@ def read_requirements(holder: Any) -> list[Requirement]:
     return requirements
 
 
-def unmet(requirements: list[Requirement], carriers: dict[str, str], supplied: Collection[str]) -> list[Requirement]:
-    """What is left for a caller to meet, when the gateway supplies some of the schemes' carriers itself."""
+def unmet_requirements(
+    requirements: list[Requirement], carriers: dict[str, str], injected_credentials: Collection[str]
+) -> list[Requirement]:
+    """Return what a caller must still satisfy, given the carriers of the credentials that the gateway injects."""
     remaining = []
     for requirement in requirements:
         if all(name in carriers for name in requirement):
-            rest = {name: scopes for name, scopes in requirement.items() if carriers[name] not in supplied}
+            rest = {name: scopes for name, scopes in requirement.items() if carriers[name] not in injected_credentials}
             if requirement and not rest:
                 return []
             remaining.append(rest)

@@ -1,4 +1,4 @@
-"""The card that we serve: the agent's own, with every address ours and every field as SDKs require it."""
+"""Rewrites an agent's card for callers: every address leads to the gateway, and every field is as SDKs require it."""
 
 from collections.abc import Collection
 from typing import Any
@@ -8,13 +8,13 @@ from gateway.protocol.calls import SDK_PREFIX
 from gateway.protocol.cards.fields import CAPABILITIES, CARD, SKILL, ObjectType
 from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
 from gateway.protocol.cards.reading import field, flag, items, text, texts
-from gateway.protocol.cards.security import read_requirements, read_schemes, unmet
+from gateway.protocol.cards.security import read_requirements, read_schemes, unmet_requirements
 from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas import Json
 
-# Each skill is filled in with the default modes, so a small card could otherwise grow with its square.
+# Each skill is filled in with the default modes, so the output could otherwise grow with the square of the input.
 _MAX_FILLED_BYTES = 4 << 20
 _EMPTY_SKILL_BYTES = 80
 
@@ -22,19 +22,27 @@ _EMPTY_SKILL_BYTES = 80
 _CAPABILITY_FLAGS = [known for known in CAPABILITIES.fields if known.type is bool and known.name != "extendedAgentCard"]
 
 
-def rewrite_card(card: Json, base: str, supplied: Collection[str] = (), version: Version | None = None) -> Json:
-    """The card for callers of `version`, or of both. `supplied` names the credentials that the gateway adds."""
-    return _Writer(card, supplied, version).card(base)
+def rewrite_card(
+    card: Json, base: str, injected_credentials: Collection[str] = (), version: Version | None = None
+) -> Json:
+    """Return the card for callers of `version`, or of both versions if that is None.
+
+    `injected_credentials` names the credentials that the gateway adds to calls, as `Scheme.carrier` names them.
+    """
+    return _Writer(card, injected_credentials, version).card(base)
 
 
 class _Writer:
-    def __init__(self, card: Json, supplied: Collection[str], version: Version | None) -> None:
-        self._card, self._supplied = card, supplied
+    def __init__(self, card: Json, injected_credentials: Collection[str], version: Version | None) -> None:
+        self._card, self._injected_credentials = card, injected_credentials
         self._versions = (version,) if version else VERSIONS
         self._for_03, self._for_10 = "0.3" in self._versions, "1.0" in self._versions
         self._schemes = read_schemes(card)
         self._carriers = {name: scheme.carrier for name, scheme in self._schemes.items()}
-        self._modes = {way: texts(card, f"default{way.title()}Modes") for way in ("input", "output")}
+        self._default_modes = {
+            "inputModes": texts(card, "defaultInputModes"),
+            "outputModes": texts(card, "defaultOutputModes"),
+        }
 
     def card(self, base: str) -> Json:
         card = self._card
@@ -50,32 +58,32 @@ class _Writer:
         if self._for_03:
             written |= {"url": base, "preferredTransport": "JSONRPC", "protocolVersion": "0.3.0"}
             written["additionalInterfaces"] = [{"url": pair[1], "transport": name} for name, pair in urls.items()]
-            written |= _present(supportsAuthenticatedExtendedCard=self._has_extended_card())
+            written |= _non_empty(supportsAuthenticatedExtendedCard=self._has_extended_card())
         written |= {
             "capabilities": self._capabilities(),
-            "defaultInputModes": self._modes["input"],
-            "defaultOutputModes": self._modes["output"],
+            "defaultInputModes": self._default_modes["inputModes"],
+            "defaultOutputModes": self._default_modes["outputModes"],
             "skills": [self._skill(skill) for skill in items(card, "skills") if type(skill) in (dict, str)],
         }
         schemes = {
             name: (scheme.as_03() if self._for_03 else {}) | (scheme.as_10() if self._for_10 else {})
             for name, scheme in self._schemes.items()
         }
-        written |= _present(
+        written |= _non_empty(
             provider=self._provider(),
             documentationUrl=text(card, "documentationUrl"),
             iconUrl=text(card, "iconUrl"),
             securitySchemes=schemes,
         )
-        # Other addresses would lead callers past the gateway.
+        # Unknown fields that look like addresses are dropped, because they would lead callers past the gateway.
         unknown = self._unknown(card, CARD)
         return written | self._security(card) | {k: v for k, v in unknown.items() if not MADE_UP_ADDRESS_KEY.search(k)}
 
     def _check_growth(self) -> None:
         skills = items(self._card, "skills")
         filled = len(skills) * _EMPTY_SKILL_BYTES
-        for way, modes in self._modes.items():
-            filled += len(dumps(modes)) * sum(not texts(skill, f"{way}Modes") for skill in skills)
+        for name, modes in self._default_modes.items():
+            filled += len(dumps(modes)) * sum(not texts(skill, name) for skill in skills)
         if filled > _MAX_FILLED_BYTES:
             detail = f"Filling in the card's {len(skills)} skills would add over {_MAX_FILLED_BYTES} bytes to it."
             raise GatewayError(Reason.CARD_TOO_LARGE, detail, "List fewer skills or fewer default modes in the card.")
@@ -96,7 +104,7 @@ class _Writer:
         written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
         extensions = [entry for entry in map(_extension, items(declared, "extensions")) if "uri" in entry]
         extended = self._for_10 and self._has_extended_card()
-        return written | _present(extensions=extensions, extendedAgentCard=extended) | unknown
+        return written | _non_empty(extensions=extensions, extendedAgentCard=extended) | unknown
 
     def _provider(self) -> Json:
         provider = field(self._card, "provider")
@@ -116,15 +124,15 @@ class _Writer:
             "name": text(skill, "name") or text(skill, "id"),
             "description": text(skill, "description"),
             "tags": texts(skill, "tags"),
-            **{f"{way}Modes": texts(skill, f"{way}Modes") or modes for way, modes in self._modes.items()},
+            **{name: texts(skill, name) or modes for name, modes in self._default_modes.items()},
         }
-        optional = _present(examples=texts(skill, "examples"))
+        optional = _non_empty(examples=texts(skill, "examples"))
         return written | optional | self._security(skill) | self._unknown(skill, SKILL)
 
     def _security(self, holder: Json) -> Json:
-        requirements = unmet(read_requirements(holder), self._carriers, self._supplied)
-        wrapped = [{"schemes": {name: _present(list=scopes) for name, scopes in r.items()}} for r in requirements]
-        return _present(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
+        requirements = unmet_requirements(read_requirements(holder), self._carriers, self._injected_credentials)
+        wrapped = [{"schemes": {name: _non_empty(list=scopes) for name, scopes in r.items()}} for r in requirements]
+        return _non_empty(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
 
     def _unknown(self, holder: Any, object_type: ObjectType) -> Json:
         # The Python SDK 1.0.0 raises on any unknown field of an extended card, the only card that is for 1.0 alone.
@@ -137,7 +145,7 @@ def _extension(entry: Any) -> Json:
     if type(entry) is str:
         entry = {"uri": entry}
     params = field(entry, "params")
-    return _present(
+    return _non_empty(
         uri=text(entry, "uri"),
         description=text(entry, "description"),
         required=flag(entry, "required"),
@@ -145,5 +153,5 @@ def _extension(entry: Any) -> Json:
     )
 
 
-def _present(**fields: Any) -> Json:
+def _non_empty(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value}
