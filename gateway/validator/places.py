@@ -33,8 +33,10 @@ def as_written(document: Any, path: Path) -> Path:
             if step not in document:  # only a standard name can be absent, and it may be in snake_case
                 step = snake_case(step) if snake_case(step) in document else step
             document = document.get(step)
-        else:
-            document = document[step] if type(document) is list and isinstance(step, int) else None
+        elif type(document) is list and isinstance(step, int) and step < len(document):
+            document = document[step]
+        else:  # with a field in both spellings, the path may come from the other one
+            document = None
         written.append(step)
     return tuple(written)
 

@@ -192,6 +192,10 @@ def test_error_at_the_end_of_a_long_list_is_found():
     assert codes(report)[:2] == ["skill_id_duplicate", "security_scheme_undefined"]
 
 
+def test_fault_in_the_second_spelling_of_a_list_is_reported():
+    assert codes(graded(card(defaultInputModes=[], default_input_modes=[1]))) == ["field_type_wrong"]
+
+
 def test_report_is_small_whatever_the_card_holds():
     long = "x" * 50_000
     skills = [{"id": long}, {"id": long}, *[{"security": [{str(n): []}], "tags": 1} for n in range(2000)]]
