@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from tests.egress.rigs import ca, raw_server, tunnel  # noqa: F401
+from tests.net.rigs import ca, raw_server, tunnel  # noqa: F401
 from tests.sockets import Peer, RawAgent
 from tests.support import card_for
 

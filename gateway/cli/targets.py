@@ -41,8 +41,8 @@ def step_text(step: dict[str, Any]) -> str:
 @asynccontextmanager
 async def open_directory(settings: "Settings") -> AsyncIterator["Directory"]:
     from gateway.discovery.agents import Directory
-    from gateway.egress.budget import Budget
-    from gateway.egress.client import Client
+    from gateway.net.client import Client
+    from gateway.runtime.budget import Budget
 
     client = Client(Budget(settings.limits.max_buffered_bytes))
     try:

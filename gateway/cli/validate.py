@@ -61,7 +61,7 @@ async def _grade_live(settings: "Settings", target: str, with_probe: bool) -> Re
         try:
             return await grade_live(agent_for(directory, target, private=True), with_probe=with_probe, run=here)
         except GatewayError as error:
-            if error.reason.stage is Stage.DOOR:
+            if error.reason.stage is Stage.ADMISSION:
                 raise click.ClickException(error.message) from None
             return no_card(error)
 

@@ -14,12 +14,12 @@ from gateway.config.errors import ConfigError
 from gateway.config.patterns import Grant, Pattern
 from gateway.config.settings import AgentSettings, Limits, Settings
 from gateway.discovery.entries import Entries, Match
-from gateway.egress.client import Client, Pool
-from gateway.egress.credentials import Credentials, TokenSource
-from gateway.egress.dialer import Origin
-from gateway.egress.policy import Policy
-from gateway.egress.proxies import Proxies
-from gateway.egress.tls import context_for
+from gateway.net.client import Client, Pool
+from gateway.net.credentials import Credentials, TokenSource
+from gateway.net.dialer import Origin
+from gateway.net.policy import Policy
+from gateway.net.proxies import Proxies
+from gateway.net.tls import context_for
 from gateway.protocol.addresses import Address
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import GatewayError, Reason

@@ -3,7 +3,7 @@
 from gateway.discovery.resolution import Resolution
 from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
-from gateway.egress.errors import EgressError
+from gateway.net.errors import EgressError
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.schemas import Json
 

@@ -11,16 +11,16 @@ from urllib.parse import urljoin
 from gateway.discovery.agents import Agent
 from gateway.discovery.freshness import DEFAULT_SECONDS, lifetime_seconds
 from gateway.discovery.steps import Steps
-from gateway.egress.basic import basic_line
-from gateway.egress.budget import FailFastLease, Lease
-from gateway.egress.client import USER_AGENT
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.policy import Policy, Zone, internal_flag
-from gateway.egress.response import Response
+from gateway.net.basic import basic_line
+from gateway.net.client import USER_AGENT
+from gateway.net.errors import EgressError, Fault
+from gateway.net.policy import Policy, Zone, internal_flag
+from gateway.net.response import Response
 from gateway.protocol.cards.reading import CARD_PATHS, card_is_html, card_too_large, parse_card
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import JsonLimits
 from gateway.protocol.urls import Url
+from gateway.runtime.budget import FailFastLease, Lease
 
 MAX_REDIRECTS = 3
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -99,7 +99,7 @@ class CardFetch:
         """Return the first body that `accept` does not raise on. `urls` defaults to the agent's own card URLs."""
         agent, timeout = self._agent, self._agent.limits.card_timeout_seconds
         if agent.refusal:
-            raise agent.refusal.again()
+            raise agent.refusal.without_traceback()
         if agent.settings.card_file:
             return self._read(agent.settings.card_file, accept)
         try:
@@ -136,7 +136,7 @@ class CardFetch:
                 self.answers.append(answer)
                 return self._card_in(answer, accept)
             except GatewayError as miss:
-                misses.append((self._relevance(miss, answer), miss.again()))
+                misses.append((self._relevance(miss, answer), miss.without_traceback()))
                 # A configured URL may be the card itself, so it is tried even if the paths below it are unavailable.
                 may_be_the_card = miss.reason is Reason.CARD_UNAVAILABLE and len(urls) > len(CARD_PATHS)
                 if miss.reason not in _TRY_NEXT_URL and not may_be_the_card:

@@ -8,18 +8,18 @@ from http import HTTPStatus
 
 from gateway.discovery.routes import Reply, Route
 from gateway.discovery.steps import Steps
-from gateway.egress.budget import FailFastLease
-from gateway.egress.client import USER_AGENT
-from gateway.egress.errors import EgressError
-from gateway.egress.response import FREE_BYTES, Response
+from gateway.net.client import USER_AGENT
+from gateway.net.errors import EgressError
+from gateway.net.response import FREE_BYTES, Response
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import KEPT_STATUSES, AgentError, Code, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, loads
 from gateway.protocol.operations import GET
-from gateway.protocol.schemas import Notes
+from gateway.protocol.schemas import CodecContext
 from gateway.protocol.urls import shown
+from gateway.runtime.budget import FailFastLease
 
 
 async def probe(route: Route, versions: Sequence[Version], steps: Steps, headers: bytes = USER_AGENT) -> Route:
@@ -54,7 +54,7 @@ async def _ask(route: Route, headers: bytes) -> Reply:
     params = {"id": str(uuid.uuid4())}
     if route.tenant:
         params["tenant"] = route.tenant
-    outgoing = dialect.encode_request(GET, params, Notes(None, {}))
+    outgoing = dialect.encode_request(GET, params, CodecContext(None, {}))
     # An answer with a file may wait for this probe, so a reply of the usual size is never refused.
     with FailFastLease(route.agent.directory.client.budget, FREE_BYTES) as lease:
         try:
@@ -71,7 +71,7 @@ def _judge(route: Route, response: Response) -> tuple[bool | None, str]:
         result = dialect.decode_answer(GET, status, body, limits, names_task=True)
         if result is None and dialect.binding == "jsonrpc":
             return None, "a null result, which leaves it open"
-        dialect.read_result("Task", result, Notes(None, {}))
+        dialect.read_result("Task", result, CodecContext(None, {}))
     except AgentError as error:
         if error.code == Code.TASK_NOT_FOUND:
             if dialect is REST_03 and not route.bytes_encoding:

@@ -70,7 +70,7 @@ class Resolver:
         except KeyError:
             if miss := self._misses.get(agent.name):
                 self._lookups["negative"] += 1
-                raise miss.error.again() from None
+                raise miss.error.without_traceback() from None
         else:
             now = self._clock()
             if now < resolution.expires_at and isinstance(resolution, Resolution):
@@ -192,7 +192,7 @@ class Resolver:
                 await resolution.settle_version()
         except GatewayError as error:
             self._metrics.count_fetch(error.reason, time.perf_counter() - started)
-            return self._failed(agent, old, Miss(error.again(), steps))
+            return self._failed(agent, old, Miss(error.without_traceback(), steps))
         self._metrics.count_fetch(outcome, seconds)
         resolution.hops = tuple(search.answers[-1].hops) if search.answers else ()
         resolution.fetched_at = self._clock()
@@ -210,4 +210,4 @@ class Resolver:
         self._cards.pop(agent.name, None)
         if error.reason is not Reason.OVERLOADED:
             self._misses[agent.name] = miss
-        raise error.again()
+        raise error.without_traceback()

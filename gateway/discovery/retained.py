@@ -9,8 +9,8 @@ from gateway.discovery.fetch import FetchedCard, card_urls
 from gateway.discovery.resolution import Resolution, resolve_card
 from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
-from gateway.egress.errors import EgressError
-from gateway.egress.policy import Policy, Zone
+from gateway.net.errors import EgressError
+from gateway.net.policy import Policy, Zone
 from gateway.protocol.cards.interfaces import Interface
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.quirks import BytesEncoding

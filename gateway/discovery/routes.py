@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gateway.discovery.agents import Agent
-from gateway.egress.basic import basic_line
-from gateway.egress.budget import Lease
-from gateway.egress.errors import EgressError
-from gateway.egress.policy import Policy, Zone
-from gateway.egress.response import Response
+from gateway.net.basic import basic_line
+from gateway.net.errors import EgressError
+from gateway.net.policy import Policy, Zone
+from gateway.net.response import Response
 from gateway.protocol.bindings.dialect import Outgoing, Version
 from gateway.protocol.cards.interfaces import ORIGIN_HINT, Interface
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_requirements, read_schemes
@@ -19,6 +18,7 @@ from gateway.protocol.operations import Operation
 from gateway.protocol.quirks import BytesEncoding
 from gateway.protocol.schemas import Json
 from gateway.protocol.urls import Url
+from gateway.runtime.budget import Lease
 
 # The JS SDK 1.x refuses application/a2a+json in JSON-RPC, and a POST with no type even when it has no body.
 _CONTENT = b"Content-Type: application/json\r\nAccept: %b\r\nA2A-Version: %b\r\n"
@@ -98,18 +98,18 @@ class Route:
         """What the last probe was told, in each version that it tried."""
         self.bytes_encoding: BytesEncoding | None = agent.settings.rest03_bytes
         self.header_rules: Any = None
-        """Kept here for `relay.headers`, which works them out on the first call."""
+        """UnknownField here for `relay.headers`, which works them out on the first call."""
 
     def in_version(self, version: Version, *, certain: bool = True) -> "Route":
         interface = replace(self.interface, dialect=dialect_of(self.dialect.binding, version), certain=certain)
         return self if interface == self.interface else Route(self.agent, interface, self.source)
 
-    def leads_like(self, other: "Route") -> bool:
+    def same_target(self, other: "Route") -> bool:
         ours, theirs = self.interface, other.interface
         return (ours.url, ours.dialect, ours.tenant) == (theirs.url, theirs.dialect, theirs.tenant)
 
     @property
-    def supplied(self) -> frozenset[str]:
+    def injected_credentials(self) -> frozenset[str]:
         """The credentials that the gateway adds to each call, named as `Scheme.carrier` names them."""
         settings = self.agent.settings
         extras: dict[str, object] = {

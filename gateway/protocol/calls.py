@@ -13,7 +13,7 @@ from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.jsontext import InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_SET, SUBSCRIBE, Operation
 from gateway.protocol.quirks import EXTENDED_CARD_PATH_02
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
 from gateway.protocol.schemas.objects import OBJECTS
 from gateway.protocol.schemas.values import MAX_ID_LENGTH
 from gateway.protocol.text import quoted, snake_case
@@ -79,7 +79,7 @@ class Call:
             # /v1/message:send is also 1.0 with the tenant "v1"; only the header tells.
             self.dialect = REST_03 if path.startswith(_STARTS_03) and version[:1] != "1" else REST_10
 
-    def decode(self, limits: JsonLimits, dropped: dict[str, str]) -> tuple[Operation, Json, Notes]:
+    def decode(self, limits: JsonLimits, dropped: dict[str, str]) -> tuple[Operation, Json, CodecContext]:
         """The canonical request. It can be asked for again, so that nobody need hold it while they wait."""
         if self.query:
             self.other_query = parse_qsl(self.query, keep_blank_values=True)
@@ -89,8 +89,8 @@ class Call:
         if self.version not in _USUAL_VERSIONS and not spoken_as(major_minor(self.version) or ""):
             detail = f"A2A-Version {quoted(self.version)} is not supported."
             raise invalid_request(Code.VERSION_NOT_SUPPORTED, detail, "Use 1.0 or 0.3.", field="A2A-Version")
-        params, notes = self.dialect.read_params(operation, wire, dropped, len(self.body))
-        return operation, params, notes
+        params, context = self.dialect.read_params(operation, wire, dropped, len(self.body))
+        return operation, params, context
 
     def _open_envelope(self, limits: JsonLimits) -> tuple[Operation, Any]:
         if self.verb != "POST":

@@ -60,7 +60,7 @@ KEPT_STATUSES = frozenset({401, 403, 413, 429, 503})
 class Stage(Enum):
     """The stage at which a request failed: admission, decoding, resolving the agent, or calling it."""
 
-    DOOR = auto()
+    ADMISSION = auto()
     REQUEST = auto()
     MISS = auto()
     CALL = auto()
@@ -105,12 +105,12 @@ class Reason(StrEnum):
     CALLER_DISCONNECTED = "caller_disconnected", 408, Stage.CALL
     INTERNAL_ERROR = "internal_error", 500, Stage.CALL
 
-    UNAUTHENTICATED = "unauthenticated", 401, Stage.DOOR
-    FORBIDDEN = "forbidden", 403, Stage.DOOR
-    TOO_LARGE = "too_large", 413, Stage.DOOR
-    RATE_LIMITED = "rate_limited", 429, Stage.DOOR
-    OVERLOADED = "overloaded", 503, Stage.DOOR
-    LOOP_DETECTED = "loop_detected", 508, Stage.DOOR
+    UNAUTHENTICATED = "unauthenticated", 401, Stage.ADMISSION
+    FORBIDDEN = "forbidden", 403, Stage.ADMISSION
+    TOO_LARGE = "too_large", 413, Stage.ADMISSION
+    RATE_LIMITED = "rate_limited", 429, Stage.ADMISSION
+    OVERLOADED = "overloaded", 503, Stage.ADMISSION
+    LOOP_DETECTED = "loop_detected", 508, Stage.ADMISSION
 
     # These two are sent as one of the protocol's own errors, whose code decides the status.
     INVALID_REQUEST = "invalid_request", 0, Stage.REQUEST
@@ -191,14 +191,14 @@ class GatewayError(CallError):
         self.public_message = self.message
         """The text for the log and for other callers. Unlike `message`, it never has the agent's words added."""
         self.code = code or (MISS_CODE if reason.stage is Stage.MISS else FAILED_CALL_CODE)
-        self.status, self.keeps_status = reason.status, reason.stage is Stage.DOOR
+        self.status, self.keeps_status = reason.status, reason.stage is Stage.ADMISSION
         facts = {name: fact for name, fact in (("url", url), ("detail", self.detail), ("hint", self.hint)) if fact}
         self.data = [{"@type": ERROR_INFO, "reason": reason.upper(), "domain": "a2a-gateway", "metadata": facts}]
         if field:
             violation = {"field": printable(field), "description": self.detail}
             self.data.append({"@type": BAD_REQUEST, "fieldViolations": [violation]})
 
-    def again(self) -> "GatewayError":
+    def without_traceback(self) -> "GatewayError":
         """Return a copy with no traceback. A stored traceback would keep its frames, and the request, in memory."""
         copy = GatewayError.__new__(GatewayError)
         copy.__dict__.update(self.__dict__)

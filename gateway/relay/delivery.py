@@ -5,7 +5,6 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
-from gateway.egress.pacer import PACED_BYTES
 from gateway.protocol import quirks
 from gateway.protocol.dialects import JSONRPC_03, REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
@@ -14,6 +13,7 @@ from gateway.relay import further_reads, headers, sending
 from gateway.relay.exchange import Exchange
 from gateway.relay.failures import NotStarted
 from gateway.relay.listing import require_private_list
+from gateway.runtime.pacer import PACED_BYTES
 
 
 async def deliver(exchange: Exchange, resolver: Resolver) -> Any:
@@ -43,7 +43,7 @@ async def redeliver(exchange: Exchange, resolver: Resolver, error: CallError) ->
     if may_be_02 and (card := await further_reads.extended_card_of_02(exchange, failed)):
         return card
     route = await resolver.heal(failed, exchange.call.dialect.version, exchange.sent_headers)
-    if not route.leads_like(failed):
+    if not route.same_target(failed):
         exchange.resolution = resolver.peek(exchange.agent.name) or exchange.resolution
         exchange.dropped.clear()
         try:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from gateway.discovery.agents import Agent
 from gateway.discovery.resolution import Resolution
 from gateway.discovery.routes import Route
-from gateway.egress.budget import Lease
 from gateway.protocol import quirks
 from gateway.protocol.addresses import Address
 from gateway.protocol.bindings.dialect import invalid_params
 from gateway.protocol.calls import Call
 from gateway.protocol.errors import Malformed
 from gateway.protocol.operations import Operation
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
+from gateway.runtime.budget import Lease
 from gateway.telemetry.metrics import OTHER
 
 
@@ -38,7 +38,7 @@ class Exchange:
     callers_of: Callable[[Address], frozenset[str]] = field(init=False)
 
     # The canonical request, and what it asks for, which is kept when the request is let go.
-    request: tuple[Json, Notes] | None = None
+    request: tuple[Json, CodecContext] | None = None
     operation: Operation = field(init=False)
     has_files: bool = False
     has_push_config: bool = False
@@ -63,7 +63,7 @@ class Exchange:
     answered: bool = False
     """A stream has said all that the caller waits for."""
 
-    def decode(self) -> tuple[Json, Notes]:
+    def decode(self) -> tuple[Json, CodecContext]:
         self.operation, params, notes = self.call.decode(self.agent.limits, self.dropped)
         wishes = params
         if "message" in params:
@@ -88,7 +88,7 @@ class Exchange:
         self.request = params, notes
         return self.request
 
-    def take_request(self) -> tuple[Json, Notes]:
+    def take_request(self) -> tuple[Json, CodecContext]:
         """The canonical request, to be used up. It is decoded again if it was let go."""
         request, self.request = self.request or self.decode(), None
         return request

@@ -3,8 +3,8 @@
 from http import HTTPStatus
 
 from gateway.discovery.routes import Route
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.response import Response
+from gateway.net.errors import EgressError, Fault
+from gateway.net.response import Response
 from gateway.protocol import quirks
 from gateway.protocol.bindings.rest import NO_SUCH_ROUTE
 from gateway.protocol.dialects import JSONRPC_10
@@ -51,7 +51,7 @@ def proves_no_start(route: Route, operation: Operation, error: AgentError) -> bo
 
 
 def scrubbed(route: Route, error: AgentError) -> AgentError:
-    if route.supplied:
+    if route.injected_credentials:
         error.message, error.data = route.agent.credentials.scrubbed([error.message, error.data])
     return error
 

@@ -16,7 +16,7 @@ from gateway.protocol.bindings.dialect import Outgoing
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Malformed, Reason, unsupported
 from gateway.protocol.operations import EXTENDED_CARD, GET, PUSH_LIST
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
 from gateway.protocol.states import TERMINAL
 from gateway.protocol.text import quoted
 from gateway.relay import failures, sending
@@ -28,7 +28,7 @@ _MAX_CONFIG_PAGES = 100
 _BYTES_HINT = "Set rest03_bytes for this agent: double if it is built on the Python SDK, else single."
 
 
-async def polls(exchange: Exchange, task_id: str, deadline: float) -> AsyncGenerator[tuple[Json, Notes], None]:
+async def polls(exchange: Exchange, task_id: str, deadline: float) -> AsyncGenerator[tuple[Json, CodecContext], None]:
     """The task again and again, until a read fails or time is up. fasta2a answers every send at once."""
     exchange.task_id, pause = task_id, _FIRST_POLL_SECONDS
     params = {"id": task_id} | ({"historyLength": exchange.history_length} if exchange.history_length else {})
@@ -41,7 +41,7 @@ async def polls(exchange: Exchange, task_id: str, deadline: float) -> AsyncGener
             return
 
 
-async def pick_push_config(exchange: Exchange) -> tuple[Json, Notes]:
+async def pick_push_config(exchange: Exchange) -> tuple[Json, CodecContext]:
     """Find a config in the list. The Python SDKs before 1.0 answer a get with the first, whatever its id."""
     token: Json = {}
     for _ in range(_MAX_CONFIG_PAGES):
@@ -85,7 +85,7 @@ async def route_for_bytes(exchange: Exchange, resolver: Resolver, route: Route) 
     raise unsupported(f"{_unknown_encoding(route)}, so the file was not sent.", _BYTES_HINT)
 
 
-async def fit_files(exchange: Exchange, resolver: Resolver, notes: Notes) -> None:
+async def fit_files(exchange: Exchange, resolver: Resolver, notes: CodecContext) -> None:
     """Take an answer's inline bytes from the agent's encoding to the caller's."""
     route = exchange.route
     assert route

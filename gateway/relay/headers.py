@@ -7,9 +7,9 @@ from typing import Literal
 from urllib.parse import quote, urlencode
 
 from gateway.discovery.routes import Route
-from gateway.egress.client import USER_AGENT
-from gateway.egress.policy import Zone
-from gateway.egress.response import Response
+from gateway.net.client import USER_AGENT
+from gateway.net.policy import Zone
+from gateway.net.response import Response
 from gateway.relay.exchange import Exchange
 
 
@@ -81,7 +81,7 @@ def _rules(passes_all: bool, listed: tuple[str, ...], credentials: frozenset[str
 def _rules_of(route: Route) -> _Rules:
     agent, source = route.agent, route.source
     passes_all = route.trusted and (agent.configured or source.zone is Zone.PRIVATE)
-    rules = _rules(passes_all, agent.settings.forward_headers, source.credential_headers, route.supplied)
+    rules = _rules(passes_all, agent.settings.forward_headers, source.credential_headers, route.injected_credentials)
     route.header_rules = rules
     return rules
 
@@ -89,7 +89,7 @@ def _rules_of(route: Route) -> _Rules:
 def for_agent(exchange: Exchange, route: Route) -> None:
     """Work out what of the caller's headers and query goes with the call. Raises `credentials_withheld`."""
     rules: _Rules = route.header_rules or _rules_of(route)
-    if not route.trusted and route.supplied:
+    if not route.trusted and route.injected_credentials:
         raise route.withheld("the configured credential")
     rule_for, user_agent = rules.by_name.get, USER_AGENT
     lines, per_hop = [], None

@@ -15,18 +15,22 @@ def require_private_list(route: Route, callers_of: Callable[[Address], frozenset
     A credential that the card does not ask for proves nothing, since the agent need not look at it.
     """
     agent = route.agent
-    if agent.settings.shared_tasks or (route.source.requires_credentials and not route.supplied):
+    if agent.settings.shared_tasks or (route.source.requires_credentials and not route.injected_credentials):
         return
     callers = frozenset().union(*map(callers_of, _addresses_with_same_identity(route)))
     if len(callers) > 1 or agent.directory.settings.allow_anonymous:
-        why = "the gateway's credential stands for all of them" if route.supplied else "its card asks for no credential"
+        why = (
+            "the gateway's credential stands for all of them"
+            if route.injected_credentials
+            else "its card asks for no credential"
+        )
         detail = f"{agent.name} cannot tell callers apart, since {why}. Its list would hold the tasks of others."
         raise GatewayError(Reason.FORBIDDEN, detail, "If they may see each other's, set shared_tasks: true for it.")
 
 
 def _addresses_with_same_identity(route: Route) -> set[Address]:
     """The addresses by which callers reach this agent, and look the same to it. It may have several names."""
-    agent, anonymous = route.agent, not route.supplied
+    agent, anonymous = route.agent, not route.injected_credentials
     places = _places(agent) | {_place(route.interface.url)}
     addresses = {agent.address, *places} if anonymous else {agent.address}
     for other in agent.directory.configured.values():

@@ -9,7 +9,7 @@ from gateway.protocol.cards.reading import require_card
 from gateway.protocol.cards.writing import rewrite_card
 from gateway.protocol.errors import CallError, GatewayError, Malformed
 from gateway.protocol.operations import EXTENDED_CARD, GET, LIST, PUSH_DELETE, PUSH_GET, SEND
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
 from gateway.protocol.states import RUNNING
 from gateway.relay import failures, further_reads, sending
 from gateway.relay.delivery import deliver
@@ -64,7 +64,7 @@ async def _wait_for(exchange: Exchange, resolver: Resolver, task_id: str, starte
             exchange.lease.charge(len(exchange.call.body) + len(exchange.latest_reply) - exchange.lease.held_bytes)
 
 
-def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
+def _encode(exchange: Exchange, result: Json, notes: CodecContext) -> bytes:
     call, operation = exchange.call, exchange.operation
     if exchange.history_length is not None:
         tasks = (
@@ -80,7 +80,7 @@ def _encode(exchange: Exchange, result: Json, notes: Notes) -> bytes:
     return call.dialect.encode_result(None if operation is PUSH_DELETE else wire, call.id, notes.source_bytes)
 
 
-async def _push_config(exchange: Exchange, wire: object) -> tuple[Json, Notes]:
+async def _push_config(exchange: Exchange, wire: object) -> tuple[Json, CodecContext]:
     assert exchange.route
     if wire is not None:
         config, notes = sending.read(exchange, exchange.route, PUSH_GET.result, wire)
@@ -99,5 +99,5 @@ def _extended_card(exchange: Exchange, card: Json) -> bytes:
     # An unsigned one is accepted: it comes from the signed card's endpoint, and its addresses are never used.
     if "signatures" in card:
         card = verified(route.agent, card, route.interface.written)
-    rewritten = rewrite_card(card, exchange.agent_url, route.supplied, call.dialect.version)
+    rewritten = rewrite_card(card, exchange.agent_url, route.injected_credentials, call.dialect.version)
     return call.dialect.encode_result(rewritten, call.id, exchange.lease.held_bytes)

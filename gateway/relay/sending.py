@@ -3,9 +3,8 @@
 from typing import Any
 
 from gateway.discovery.routes import Route
-from gateway.egress.errors import NEVER_SENT, EgressError
-from gateway.egress.pacer import PACED_BYTES
-from gateway.egress.response import Response
+from gateway.net.errors import NEVER_SENT, EgressError
+from gateway.net.response import Response
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Outgoing, invalid_params
 from gateway.protocol.dialects import REST_03
@@ -18,16 +17,17 @@ from gateway.protocol.errors import (
 )
 from gateway.protocol.jsontext import JsonTooLarge
 from gateway.protocol.operations import SUBSCRIBE, Operation
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
 from gateway.relay import failures, headers
 from gateway.relay.exchange import Exchange
 from gateway.relay.failures import NotStarted
+from gateway.runtime.pacer import PACED_BYTES
 
 # The caller's own body is kept for a retry, so its encoded copy is charged too if it is larger than this.
 _CHARGED_COPY_BYTES = 1 << 20
 
 
-def encode(exchange: Exchange, route: Route, operation: Operation, params: Json, notes: Notes) -> Outgoing:
+def encode(exchange: Exchange, route: Route, operation: Operation, params: Json, notes: CodecContext) -> Outgoing:
     dialect = route.dialect
     if route.tenant:
         params["tenant"] = route.tenant
@@ -86,7 +86,7 @@ async def send(exchange: Exchange, route: Route, operation: Operation, outgoing:
     return result
 
 
-async def ask(exchange: Exchange, operation: Operation, params: Json, seconds: float = 0) -> tuple[Json, Notes]:
+async def ask(exchange: Exchange, operation: Operation, params: Json, seconds: float = 0) -> tuple[Json, CodecContext]:
     """A read of our own on the exchange's route, with the caller's credentials."""
     assert exchange.route
     return read(exchange, exchange.route, operation.result, await ask_for_wire(exchange, operation, params, seconds))
@@ -97,15 +97,15 @@ async def ask_for_wire(exchange: Exchange, operation: Operation, params: Json, s
     assert route
     if exchange.tenant:
         params["tenant"] = exchange.tenant
-    outgoing = encode(exchange, route, operation, params, Notes(None, {}))
+    outgoing = encode(exchange, route, operation, params, CodecContext(None, {}))
     try:
         return await send(exchange, route, operation, outgoing, seconds or route.agent.limits.call_timeout_seconds)
     except NotStarted as refusal:
         raise refusal.error from None
 
 
-def read(exchange: Exchange, route: Route, name: str, wire: Any) -> tuple[Json, Notes]:
-    notes = Notes(route.dialect.schema, exchange.dropped, exchange.lease.held_bytes)
+def read(exchange: Exchange, route: Route, name: str, wire: Any) -> tuple[Json, CodecContext]:
+    notes = CodecContext(route.dialect.schema, exchange.dropped, exchange.lease.held_bytes)
     try:
         return route.dialect.read_result(name, wire, notes), notes
     except Malformed as error:

@@ -7,14 +7,13 @@ from typing import Any
 
 from gateway.discovery.resolver import Resolver
 from gateway.discovery.routes import Route
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.pacer import PACED_BYTES
-from gateway.egress.response import Response
+from gateway.net.errors import EgressError, Fault
+from gateway.net.response import Response
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, Reason
 from gateway.protocol.jsontext import InvalidJson, dumps, loads, loads_each
 from gateway.protocol.operations import GET, SUBSCRIBE
-from gateway.protocol.schemas import Notes
+from gateway.protocol.schemas import CodecContext
 from gateway.protocol.sse import EventParser, EventTooLarge
 from gateway.relay import failures, further_reads, sending
 from gateway.relay.delivery import deliver, redeliver
@@ -22,6 +21,7 @@ from gateway.relay.events import Course
 from gateway.relay.exchange import Exchange
 from gateway.relay.overlap import without_overlap
 from gateway.relay.repeats import Repeats
+from gateway.runtime.pacer import PACED_BYTES
 
 Emit = Callable[[bytes, int], Awaitable[None]]
 """Sends the frames of so many events, and returns when the caller can take more."""
@@ -151,7 +151,7 @@ class _Relay:
     async def _translate(self, results: Iterable[Any]) -> None:
         exchange, dialect = self._exchange, self._route.dialect
         read, admit, write = dialect.read_result, self.course.admit, exchange.call.dialect.schema.write
-        notes = Notes(dialect.schema, exchange.dropped, exchange.lease.held_bytes)
+        notes = CodecContext(dialect.schema, exchange.dropped, exchange.lease.held_bytes)
         for wire in results:
             event = read("Event", wire, notes)
             if notes.files:
@@ -162,7 +162,7 @@ class _Relay:
     def _translate_repeat(self, data: bytes) -> bytes | None:
         """The frame of an event like the last one, if it needs nothing but the schemas and changes nothing."""
         exchange, dialect = self._exchange, self._route.dialect
-        notes = Notes(dialect.schema, {})
+        notes = CodecContext(dialect.schema, {})
         with suppress(*failures.STREAM_FAULTS):
             wire = dialect.unwrap(loads(data, self._route.agent.limits), exchange.operation)
             event = dialect.read_result("Event", wire, notes)
@@ -173,7 +173,7 @@ class _Relay:
     async def _start_with_task(self, response: Response, parser: EventParser) -> None:
         """Relay the first events of a subscription, with the task in front of them if the agent leaves it out."""
         exchange, route = self._exchange, self._route
-        notes = Notes(route.dialect.schema, exchange.dropped, route.agent.limits.max_body_bytes)
+        notes = CodecContext(route.dialect.schema, exchange.dropped, route.agent.limits.max_body_bytes)
         texts: list[bytes] = []
 
         def received() -> list[Any]:

@@ -5,8 +5,8 @@ import asyncio
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from gateway.egress.budget import Lease
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
+from gateway.runtime.budget import Lease
 
 
 async def read_body(

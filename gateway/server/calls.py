@@ -5,8 +5,6 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gateway.egress.budget import Lease
-from gateway.egress.pacer import PACED_BYTES
 from gateway.protocol import quirks
 from gateway.protocol.calls import SDK_PREFIX, Call
 from gateway.protocol.dialects import REST_03
@@ -14,6 +12,8 @@ from gateway.protocol.errors import CallError, GatewayError, Reason
 from gateway.protocol.operations import EXTENDED_CARD, LIST
 from gateway.relay import plain, streamed
 from gateway.relay.exchange import Exchange
+from gateway.runtime.budget import Lease
+from gateway.runtime.pacer import PACED_BYTES
 from gateway.server import outcomes
 from gateway.server.bodies import read_body
 from gateway.server.door import ANONYMOUS, Caller
@@ -93,7 +93,7 @@ class CallHandler:
         except asyncio.CancelledError:
             if not (gateway.out_of_time and (body := exchange.latest_reply)):
                 raise
-        self._plain_reply = response = DirectReply(request, gateway.client.outbox, gateway.draining)
+        self._plain_reply = response = DirectReply(request, gateway.client.batcher, gateway.draining)
         sent = response.whole(dialect.content_type, reply_headers(exchange), body)
         if len(body) <= WRITE_BUFFER_BYTES:
             await sent

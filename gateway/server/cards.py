@@ -48,7 +48,7 @@ def _rewritten(resolution: Resolution, url: str) -> tuple[bytes, str]:
     if resolution.served and resolution.served[0] == url:
         return resolution.served[1:]
     route = first_route(resolution)
-    card = rewrite_card(resolution.document(), url, route.supplied if route.trusted else ())
+    card = rewrite_card(resolution.document(), url, route.injected_credentials if route.trusted else ())
     body = bytes(memoryview(dumps(card)))  # without orjson's spare room, since it is kept
     etag = f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
     if len(body) <= resolution.room_for_served_bytes:

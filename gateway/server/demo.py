@@ -23,7 +23,7 @@ from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, CallError, Code
 from gateway.protocol.jsontext import dumps, loads
 from gateway.protocol.operations import CANCEL, GET, SEND, STREAM
-from gateway.protocol.schemas import JSON03, Json, Notes
+from gateway.protocol.schemas import JSON03, CodecContext, Json
 from gateway.server.listeners import Site
 from gateway.server.replies import error_reply, json_reply
 
@@ -93,7 +93,7 @@ def _echo(message: Json) -> Any:
         "status": {"state": "TASK_STATE_COMPLETED"},
         "artifacts": [{"artifactId": "echo", "parts": message["parts"]}],
     }
-    return JSON03.write("Task", task, Notes(None, {}))
+    return JSON03.write("Task", task, CodecContext(None, {}))
 
 
 def _as_events(task: Json) -> list[Json]:

@@ -66,7 +66,7 @@ async def resolution(gateway: Gateway, request: web.BaseRequest, segment: str) -
     try:
         resolved = await setup.resolver.resolve(agent)
     except GatewayError as error:
-        if error.reason.stage is Stage.DOOR:
+        if error.reason.stage is Stage.ADMISSION:
             raise
         remembered = setup.resolver.remembered_miss(agent.name)
         return _miss(gateway, agent.name, error, remembered.steps if remembered else Steps())

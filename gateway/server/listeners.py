@@ -11,7 +11,7 @@ from aiohttp import web
 
 from gateway.config.errors import ConfigError
 from gateway.config.values import Listener
-from gateway.egress.keepalive import enable_keepalive
+from gateway.net.keepalive import enable_keepalive
 from gateway.server.parsing import CallerConnection, Refuse
 from gateway.server.routes import Router
 from gateway.server.state import Gateway

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import web
 
-from gateway.egress.budget import Lease
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.text import quoted
+from gateway.runtime.budget import Lease
 from gateway.server import inspection
 from gateway.server.calls import CallHandler
 from gateway.server.cards import serve_card

@@ -4,8 +4,8 @@ import asyncio
 from typing import Any
 
 from gateway.discovery.agents import Agent
-from gateway.egress.quota import Quota
 from gateway.protocol.errors import GatewayError, Reason
+from gateway.runtime.quota import Quota
 
 Task = asyncio.Task[Any] | None
 

@@ -13,10 +13,10 @@ from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.discovery.agents import Agent, Directory
 from gateway.discovery.resolver import Resolver
-from gateway.egress.budget import Budget
-from gateway.egress.client import Client
-from gateway.egress.dns import Lookup
+from gateway.net.client import Client
+from gateway.net.dns import Lookup
 from gateway.protocol.errors import GatewayError, Reason, Stage
+from gateway.runtime.budget import Budget
 from gateway.server.door import Caller, Door
 from gateway.server.ratelimit import RateLimiter
 from gateway.server.slots import CallSlots

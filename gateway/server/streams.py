@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from gateway.egress.alarm import Alarm
 from gateway.relay.exchange import Exchange
+from gateway.runtime.deadline import Deadline
 from gateway.server.replies import DROPPED_HEADER, dropped_names, reply_headers
 from gateway.server.state import Gateway
 from gateway.server.wire import DirectReply
@@ -19,22 +19,22 @@ _MAX_REPORTED = 64
 class EventWriter:
     """The headers wait for the first event, so that an early error can have its own status, but not for ever."""
 
-    __slots__ = ("_alarm", "_exchange", "_gateway", "_pinging", "_reported", "_request", "response")
+    __slots__ = ("_deadline", "_exchange", "_gateway", "_pinging", "_reported", "_request", "response")
 
     def __init__(self, gateway: Gateway, request: web.BaseRequest, exchange: Exchange) -> None:
         self._gateway, self._request, self._exchange = gateway, request, exchange
         self.response: DirectReply | None = None
         self._reported = 0
         self._pinging: asyncio.Task[None] | None = None
-        self._alarm = Alarm(self._on_silence)
-        self._alarm.set(exchange.agent.limits.keepalive_seconds)
+        self._deadline = Deadline(self._on_silence)
+        self._deadline.set(exchange.agent.limits.keepalive_seconds)
         gateway.open_streams += 1
 
     async def emit(self, frames: bytes, events: int) -> None:
-        self._alarm.clear()
+        self._deadline.clear()
         exchange = self._exchange
         if self.response is None:
-            self.response = DirectReply(self._request, self._gateway.client.outbox, self._gateway.draining)
+            self.response = DirectReply(self._request, self._gateway.client.batcher, self._gateway.draining)
             self._reported = len(exchange.dropped)
             await self.response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *reply_headers(exchange)), frames)
         elif len(exchange.dropped) > self._reported:
@@ -42,10 +42,10 @@ class EventWriter:
         else:
             await self.response.more(frames)
         self._gateway.metrics.stream_events.inc(events)
-        self._alarm.set(exchange.agent.limits.keepalive_seconds)
+        self._deadline.set(exchange.agent.limits.keepalive_seconds)
 
     def close(self) -> None:
-        self._alarm.close()
+        self._deadline.close()
         self._gateway.open_streams -= 1
         if self._pinging:
             self._pinging.cancel()

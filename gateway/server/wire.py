@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Iterable
 from aiohttp import HttpVersion11, web
 from aiohttp.helpers import rfc822_formatted_time
 
-from gateway.egress.outbox import Outbox
+from gateway.runtime.write_batcher import WriteBatcher
 
 Headers = Iterable[tuple[str, str]]
 """Ours, or ones that an HTTP parser has passed: none holds a line break."""
@@ -18,11 +18,11 @@ Headers = Iterable[tuple[str, str]]
 class DirectReply(web.StreamResponse):
     """A reply with status 200 that its handler sends itself, by `whole` or by `begin`, `more` and `end`."""
 
-    __slots__ = ("_chunked", "_outbox", "_request")
+    __slots__ = ("_batcher", "_chunked", "_request")
 
-    def __init__(self, request: web.BaseRequest, outbox: Outbox, closing: bool) -> None:
+    def __init__(self, request: web.BaseRequest, batcher: WriteBatcher, closing: bool) -> None:
         # The base class is left uninitialised: that is where the time goes, and none of it is used.
-        self._request, self._outbox = request, outbox
+        self._request, self._batcher = request, batcher
         self._keep_alive = request.keep_alive and not closing
 
     def whole(self, content_type: str, headers: Headers, body: bytes) -> Awaitable[None]:
@@ -41,7 +41,7 @@ class DirectReply(web.StreamResponse):
         """It does not wait for the caller, who may have stopped reading."""
         if (transport := self._request.transport) and not transport.is_closing():
             last_chunk = b"0\r\n\r\n" if self._chunked else b""
-            self._outbox.write(transport, last_piece and self._framed(last_piece), last_chunk)
+            self._batcher.write(transport, last_piece and self._framed(last_piece), last_chunk)
 
     async def prepare(self, request: web.BaseRequest) -> None:
         pass
@@ -54,7 +54,7 @@ class DirectReply(web.StreamResponse):
         transport = self._request.transport
         if transport is None or transport.is_closing():
             raise ConnectionResetError
-        self._outbox.write(transport, head, body)
+        self._batcher.write(transport, head, body)
         return self._request.writer.drain()
 
     def _framed(self, piece: bytes) -> bytes:

@@ -12,7 +12,7 @@ from gateway.discovery.probe import probe
 from gateway.discovery.resolution import Resolution, resolve_card
 from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
-from gateway.egress.errors import EgressError, Fault
+from gateway.net.errors import EgressError, Fault
 from gateway.protocol.cards.reading import LEGACY_CARD_PATH, parse_object
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_schemes
 from gateway.protocol.dialects import VERSIONS
@@ -64,7 +64,7 @@ async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
         try:
             resolution = resolve_card(agent, card, steps)
         except GatewayError as miss:
-            route = miss.again()
+            route = miss.without_traceback()
         else:
             probes = await _probe_routes(resolution) if with_probe else []
             route = _route_taken(resolution, probes)
@@ -83,11 +83,11 @@ async def _fetch(
     try:
         return await fetch.run(), fetch.answers
     except GatewayError as miss:
-        if miss.reason.stage is Stage.DOOR:
+        if miss.reason.stage is Stage.ADMISSION:
             raise
         if as_browser and any(answer.response.status == 403 for answer in fetch.answers):
             return await _fetch(agent, steps, as_browser=False)  # some servers refuse a foreign Origin outright
-        return miss.again(), fetch.answers
+        return miss.without_traceback(), fetch.answers
 
 
 def _best_object(answers: list[Answer], agent: Agent) -> Answer | None:
@@ -138,7 +138,7 @@ async def _probe_routes(resolution: Resolution) -> list[Probed]:
         except EgressError as error:
             probes.append(Probed(interface, "not_a2a", f"{error}."))
         except GatewayError as error:
-            if error.reason.stage is Stage.DOOR:
+            if error.reason.stage is Stage.ADMISSION:
                 raise
             probes.append(Probed(interface, "blocked", f"may not be called: {error.detail} {error.hint}".strip()))
         else:
@@ -155,8 +155,8 @@ def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Out
             return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}."
         return "a2a", ""
     error, answers = found.replies[-1].error, printable("; ".join(reply.said for reply in found.replies), 1200)
-    if isinstance(error, GatewayError) and error.reason.stage is Stage.DOOR:
-        raise error.again()
+    if isinstance(error, GatewayError) and error.reason.stage is Stage.ADMISSION:
+        raise error.without_traceback()
     if any(reply.status in _DENIED for reply in found.replies) or _wants_certificate(found, resolution):
         return "needs_credentials", ""
     if error and len(found.replies) == 1:

@@ -38,7 +38,7 @@ def grade_text(body: bytes, where: str, limits: AgentLimits, *, lines: bool = Tr
         interface = usable_interfaces(require_card(card, where), "", None)[0]
         route = {"endpoint": interface.written, "dialect": interface.dialect.name, "certain": interface.certain}
     except GatewayError as miss:
-        route = miss.again()
+        route = miss.without_traceback()
     return grade(Subject(card), route, body if lines else None)
 
 

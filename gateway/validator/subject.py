@@ -106,7 +106,7 @@ class Subject:
                 usable_interfaces(self.card, "", self.url)
             except GatewayError as miss:
                 if miss.reason is not Reason.UNSUPPORTED_BINDING or not any(entry.is_grpc for entry in self.entries):
-                    return miss.again()
+                    return miss.without_traceback()
         return None
 
     def path_of(self, interface: Interface) -> Path:
@@ -121,4 +121,4 @@ class Subject:
         try:
             return Entry(declared, interface_of(declared, "", origin), None)
         except GatewayError as miss:
-            return Entry(declared, None, miss.again())
+            return Entry(declared, None, miss.without_traceback())

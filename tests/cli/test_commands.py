@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from gateway.cli import main
-from tests.egress.rigs import methods, speaking
+from tests.net.rigs import methods, speaking
 from tests.support import CARD_PATH, card_for
 
 CARD = json.dumps(card_for("https://a.example/rpc"))

@@ -9,7 +9,7 @@ from asyncio.subprocess import PIPE
 import aiohttp
 import pytest
 
-from tests.egress.rigs import REPLY, speaking
+from tests.net.rigs import REPLY, speaking
 from tests.support import MESSAGE, eventually
 
 

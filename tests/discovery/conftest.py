@@ -1,3 +1,3 @@
-from tests.egress.rigs import agent, ca, https_agent, public, raw_server
+from tests.net.rigs import agent, ca, https_agent, public, raw_server
 
 __all__ = ["agent", "ca", "https_agent", "public", "raw_server"]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.discovery.freshness import lifetime_seconds
-from tests.egress.rigs import HOME_PAGE, OLD_CARD_PATH, page, settled
+from tests.net.rigs import HOME_PAGE, OLD_CARD_PATH, page, settled
 from tests.support import CARD_PATH, card_for, eventually
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from tests.egress.rigs import HOME_PAGE, REPLY, methods, page, settled, speaking
+from tests.net.rigs import HOME_PAGE, REPLY, methods, page, settled, speaking
 from tests.support import MESSAGE, card_for, closed_port, eventually, rpc_error, rpc_result
 
 TASK = {"id": "t", "contextId": "c", "status": {"state": "TASK_STATE_COMPLETED"}}

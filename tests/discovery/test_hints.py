@@ -7,7 +7,7 @@ import rfc8785
 from joserfc import jws
 from joserfc.jwk import ECKey
 
-from tests.egress.rigs import (
+from tests.net.rigs import (
     HOME_PAGE,
     OLD_CARD_PATH,
     PUBLIC,

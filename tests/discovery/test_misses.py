@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from gateway.protocol.errors import Reason, Stage
-from tests.egress.rigs import HOME_PAGE, OLD_CARD_PATH, page, redirect
+from tests.net.rigs import HOME_PAGE, OLD_CARD_PATH, page, redirect
 from tests.support import CARD_PATH, MESSAGE, card_for, closed_port
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gateway.egress import idle
+from gateway.net import idle
 from tests.relay.wire import R1
 from tests.sockets import http_answer
 from tests.support import Clock, card_for, eventually
@@ -48,7 +48,7 @@ def test_pool_learns_how_long_the_agent_keeps_a_connection(clock, closes, safe, 
 
 async def test_busy_pool_follows_a_change_in_dns(make_gateway, make_agent, monkeypatch):
     monkeypatch.setattr(idle, "MAX_AGE_SECONDS", 0.1)
-    monkeypatch.setattr("gateway.egress.dns._REMEMBER_SECONDS", 0)
+    monkeypatch.setattr("gateway.net.dns._REMEMBER_SECONDS", 0)
     old = await make_agent(host="127.0.0.1")
     new = await make_agent(host="127.0.0.2", port=old.port)
     old.card, old.answer, new.answer = card_for("/a2a", "rest-1.0"), R1.task(), R1.task()

@@ -17,7 +17,7 @@ from gateway.protocol.cards.writing import rewrite_card
 from gateway.protocol.dialects import DIALECTS
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, dumps
-from gateway.protocol.schemas import Notes
+from gateway.protocol.schemas import CodecContext
 from gateway.protocol.sse import EventParser
 from gateway.protocol.urls import Url, shown
 
@@ -98,7 +98,7 @@ def check_request(verb, target, version, body):
 
 def check_answer(dialect, operation, status, body):
     for caller in DIALECTS.values():
-        notes = Notes(dialect.schema, {})
+        notes = CodecContext(dialect.schema, {})
         try:
             result = dialect.read_result(
                 operation.result, dialect.decode_answer(operation, status, body, LIMITS), notes

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from gateway.egress.pacer import Pacer
-from gateway.egress.quota import Quota
+from gateway.runtime.pacer import Pacer
+from gateway.runtime.quota import Quota
 from tests.relay.wire import R1
 from tests.sockets import as_bytes, http_answer, http_request, nothing_is_held, settles
 from tests.support import MESSAGE, eventually

@@ -11,7 +11,7 @@ from joserfc.jwk import ECKey
 from gateway.config.settings import Settings
 from gateway.discovery import resolution, resolver
 from tests.discovery.test_signatures import KEY, sign
-from tests.egress.rigs import REPLY, Authority, methods, page, redirect, settled, speaking
+from tests.net.rigs import REPLY, Authority, methods, page, redirect, settled, speaking
 from tests.support import CARD_PATH, card_for
 
 HOSTS = {"a.svc": ["127.0.0.1"], "cards.svc": ["127.0.0.2"]}

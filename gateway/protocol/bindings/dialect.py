@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, GatewayError, Malformed, NotA2A, invalid_request
 from gateway.protocol.jsontext import UNKNOWN_SIZE, InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
 from gateway.protocol.operations import Operation
-from gateway.protocol.schemas import JSON03, Json, Notes, Schema
+from gateway.protocol.schemas import JSON03, CodecContext, Json, Schema
 
 Version = Literal["0.3", "1.0"]
 Binding = Literal["jsonrpc", "rest"]
@@ -51,7 +51,9 @@ class Dialect(ABC):
     # Toward the agent
 
     @abstractmethod
-    def encode_request(self, operation: Operation, params: Json, notes: Notes, call_id: Any = None) -> Outgoing: ...
+    def encode_request(
+        self, operation: Operation, params: Json, context: CodecContext, call_id: Any = None
+    ) -> Outgoing: ...
 
     @abstractmethod
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
@@ -69,30 +71,30 @@ class Dialect(ABC):
             raise NotA2A(f"a body that {error}") from error
         return self.unwrap(document, operation, status, names_task)
 
-    def read_result(self, name: str, wire: Any, notes: Notes) -> Any:
+    def read_result(self, name: str, wire: Any, context: CodecContext) -> Any:
         if self.schema is JSON03 or type(wire) is not dict or "kind" not in wire:
-            return self.schema.codecs[name].read(wire, notes)
+            return self.schema.codecs[name].read(wire, context)
         # The JS SDK 0.3.6 and 0.3.7 answer HTTP+JSON with the objects of JSON-RPC 0.3, and agents that were ported
         # by hand leave `kind` on their own. Whichever schema knows more of the fields is the right one.
         unknown = {}
         for schema in (JSON03, self.schema):
             with suppress(Malformed):
-                schema.codecs[name].read(wire, trial := Notes(None, {}))
-                unknown[schema] = sum(bool(kept.name) and kept.key != "kind" for kept in trial.kept)
+                schema.codecs[name].read(wire, trial := CodecContext(None, {}))
+                unknown[schema] = sum(bool(field.name) and field.key != "kind" for field in trial.unknown_fields)
         schema = min(unknown, key=unknown.__getitem__, default=self.schema)
-        result = schema.codecs[name].read(wire, notes)
+        result = schema.codecs[name].read(wire, context)
         if schema is JSON03:
-            notes.settle(JSON03)
+            context.restore_unknown(JSON03)
         return result
 
     # Toward the caller
 
     def read_params(
         self, operation: Operation, wire: Any, dropped: dict[str, str], size: int = 0
-    ) -> tuple[Json, Notes]:
-        notes = Notes(self.schema, dropped, size, True)
+    ) -> tuple[Json, CodecContext]:
+        context = CodecContext(self.schema, dropped, size, True)
         try:
-            return self.schema.codecs[operation.params].read(wire, notes), notes
+            return self.schema.codecs[operation.params].read(wire, context), context
         except Malformed as error:
             raise invalid_params(error, self) from error
 

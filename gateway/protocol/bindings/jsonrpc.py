@@ -6,23 +6,25 @@ from gateway.protocol.bindings.dialect import EVENT_STREAM, JSON, Dialect, Outgo
 from gateway.protocol.errors import UNTYPED_CODE, AgentError, CallError, NotA2A
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.operations import EXTENDED_CARD, PUSH_DELETE, Operation
-from gateway.protocol.schemas import Json, Notes
+from gateway.protocol.schemas import CodecContext, Json
 
 
 class JsonRpc(Dialect):
     binding = "jsonrpc"
 
-    def encode_request(self, operation: Operation, params: Json, notes: Notes, call_id: Any = None) -> Outgoing:
+    def encode_request(
+        self, operation: Operation, params: Json, context: CodecContext, call_id: Any = None
+    ) -> Outgoing:
         request = {
             "jsonrpc": "2.0",
             # The Python SDKs refuse a request whose id is anything else.
             "id": call_id if type(call_id) is str or type(call_id) is int else 1,
             "method": operation.methods[0 if self.is_03 else 1],
-            "params": self.schema.write(operation.params, params, notes),
+            "params": self.schema.write(operation.params, params, context),
         }
         if operation is EXTENDED_CARD and self.is_03 and not request["params"]:
             del request["params"]
-        return Outgoing("POST", "", "", dumps(request, notes.source_bytes))
+        return Outgoing("POST", "", "", dumps(request, context.source_bytes))
 
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
         if type(document) is dict:

@@ -9,8 +9,8 @@ from gateway.protocol.bindings.dialect import Dialect, Outgoing, Reply, Version,
 from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, Code, NotA2A
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, SUBSCRIBE, Operation
-from gateway.protocol.schemas import Json, Notes, Schema
-from gateway.protocol.schemas.notes import UNKNOWN_FIELD
+from gateway.protocol.schemas import CodecContext, Json, Schema
+from gateway.protocol.schemas.context import UNKNOWN_FIELD
 
 _RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -45,19 +45,21 @@ class Rest(Dialect):
             self.content_type = "application/a2a+json"
         self._path_keys = {operation: re.findall(r"{(\w+)}", path) for operation, (_, path) in self.routes.items()}
 
-    def encode_request(self, operation: Operation, params: Json, notes: Notes, call_id: Any = None) -> Outgoing:
+    def encode_request(
+        self, operation: Operation, params: Json, context: CodecContext, call_id: Any = None
+    ) -> Outgoing:
         verb, path = self.routes[operation]
         if path_keys := self._path_keys[operation]:
             path = path.format_map({key: _segment(params[key]) for key in path_keys})
         if not self.is_03 and (tenant := params.pop("tenant", None)):
             path = f"/{_segment(tenant)}{path}"
-        wire = self.schema.write(operation.params, params, notes)
+        wire = self.schema.write(operation.params, params, context)
         if verb == "POST" and operation is not SUBSCRIBE:
-            return Outgoing(verb, path, "", dumps(wire, notes.source_bytes))
+            return Outgoing(verb, path, "", dumps(wire, context.source_bytes))
         query = {}
         for key, value in wire.items():
             if type(value) in (dict, list):
-                notes.dropped[f"{operation.params}.{key}"] = UNKNOWN_FIELD
+                context.dropped[f"{operation.params}.{key}"] = UNKNOWN_FIELD
             elif key not in path_keys and value is not None:
                 query[key] = value if type(value) is str else dumps(value)
         return Outgoing(verb, path, urlencode(query, quote_via=quote, errors="surrogatepass"), b"")

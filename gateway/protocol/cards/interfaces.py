@@ -140,7 +140,7 @@ def usable_interfaces(
         try:
             usable.append(interface_of(entry, where, card_url, use_card_origin))
         except GatewayError as miss:
-            misses.append(miss.again())
+            misses.append(miss.without_traceback())
     if usable:
         return usable[:1] if dialect else list(dict.fromkeys(usable))
     misses = [miss for miss in misses if miss.reason is not Reason.NO_ENDPOINT]

@@ -3,20 +3,20 @@
 from functools import partial
 
 from gateway.protocol.schemas import common03
-from gateway.protocol.schemas.notes import Json, Notes
+from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.objects import check_status, empty
 from gateway.protocol.schemas.schema import Schema
 from gateway.protocol.schemas.shape import Variation
 
 
-def _tag_part(part: Json, notes: Notes) -> None:
-    part["kind"] = common03.fit_part(part, notes)
+def _tag_part(part: Json, context: CodecContext) -> None:
+    part["kind"] = common03.fit_part(part, context)
 
 
-def _read_status(status: Json, wire: Json, notes: Notes) -> None:
-    check_status(status, wire, notes)
+def _read_status(status: Json, wire: Json, context: CodecContext) -> None:
+    check_status(status, wire, context)
     if "timestamp" in status and status["timestamp"] != wire["timestamp"]:
-        notes.keep(status, "timestamp", wire["timestamp"])  # free text in this schema, so its spelling stands
+        context.keep(status, "timestamp", wire["timestamp"])  # free text in this schema, so its spelling stands
 
 
 _IDS = {"taskId": "", "contextId": ""}

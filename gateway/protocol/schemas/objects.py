@@ -8,7 +8,7 @@ are never looked into.
 from typing import Any
 
 from gateway.protocol.errors import Malformed
-from gateway.protocol.schemas.notes import Json, Notes
+from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.values import ANY, BASE64, COUNT, FLAG, ID, STRUCT, TEXT, Codec, utc_timestamp
 from gateway.protocol.states import UNSPECIFIED
 
@@ -107,24 +107,24 @@ EVENTS = {
 _CONTENT = ("text", "raw", "url", "data")
 
 
-def check_part(part: Json, wire: Json, notes: Notes) -> None:
+def check_part(part: Json, wire: Json, context: CodecContext) -> None:
     if len(part) > 1 and "data" in part and part["data"] is None and any(key in part for key in _CONTENT[:3]):
         del part["data"]  # a writer that spells out every unset field as null
     # The JS 1 SDK answers {"data": null} with {}, which its own generation can still read.
-    if sum(key in part for key in _CONTENT) != 1 and (wire or notes.strict):
+    if sum(key in part for key in _CONTENT) != 1 and (wire or context.strict):
         raise Malformed("must hold exactly one of text, a file or data, in the form of the dialect in use")
     if "raw" in part:
-        notes.files.append(part)
+        context.files.append(part)
 
 
-def check_status(status: Json, wire: Json, notes: Notes) -> None:
+def check_status(status: Json, wire: Json, context: CodecContext) -> None:
     if "state" not in status:
         status["state"] = UNSPECIFIED
     if written := status.get("timestamp"):
         if (utc := utc_timestamp(written)) is None:
             # fasta2a writes local time with no zone, and the Python SDKs then refuse the whole answer.
             del status["timestamp"]
-            notes.drop("TaskStatus.timestamp")
+            context.drop("TaskStatus.timestamp")
         elif utc != written:
             status["timestamp"] = utc
     elif written == "":

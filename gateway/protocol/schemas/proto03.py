@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gateway.protocol.schemas import common03
-from gateway.protocol.schemas.notes import Json, Notes
+from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.objects import check_status, empty
 from gateway.protocol.schemas.schema import Schema
 from gateway.protocol.schemas.shape import Variation
@@ -13,20 +13,20 @@ from gateway.protocol.schemas.shape import Variation
 _CONFIG_NAME = re.compile(r"tasks/(.*)/pushNotificationConfigs/(.*)", re.DOTALL)
 
 
-def _fit_part(part: Json, notes: Notes) -> None:
-    common03.fit_part(part, notes)
+def _fit_part(part: Json, context: CodecContext) -> None:
+    common03.fit_part(part, context)
     # Neither is in the 0.3.0 proto, and older Python SDKs cannot parse them.
     for key in ("filename", "metadata"):
         if key in part and not part[key]:
             del part[key]
 
 
-def _read_configuration(configuration: Json, wire: Json, notes: Notes) -> None:
+def _read_configuration(configuration: Json, wire: Json, context: CodecContext) -> None:
     configuration.setdefault("returnImmediately", True)  # an absent `blocking` is the proto's false
-    common03.zero_history_is_all(configuration, wire, notes)
+    common03.zero_history_is_all(configuration, wire, context)
 
 
-def _name_task(request: Json, notes: Notes) -> None:
+def _name_task(request: Json, context: CodecContext) -> None:
     request["name"] = f"tasks/{request.pop('id')}"
 
 
@@ -46,7 +46,7 @@ def _find_push_ids(wire: Any) -> Any:
     return flat
 
 
-def _name_config(config: Json, notes: Notes) -> None:
+def _name_config(config: Json, context: CodecContext) -> None:
     config["name"] = f"tasks/{config.pop('taskId', '')}/pushNotificationConfigs/{config.get('id', '')}"
 
 

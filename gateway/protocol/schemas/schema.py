@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.protocol.errors import Malformed
 from gateway.protocol.quirks import bare_event_key
-from gateway.protocol.schemas.notes import Json, Notes
+from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.objects import EVENTS, OBJECTS, FieldType
 from gateway.protocol.schemas.shape import Variation, shape
 from gateway.protocol.schemas.values import STRUCT, Codec, enum, list_of
@@ -40,12 +40,12 @@ class Schema:
         self.codecs["Event"] = self._one_of(EVENTS)
         self.codecs["SendResult"] = self._one_of(("task", "message"))
 
-    def write(self, name: str, value: Json, notes: Notes) -> Any:
+    def write(self, name: str, value: Json, context: CodecContext) -> Any:
         """The wire form of a canonical object, which is used up by this."""
         write = self.codecs[name].write
-        wire = write(value, notes) if write else value
-        if notes.kept:
-            notes.settle(self, self._carries)
+        wire = write(value, context) if write else value
+        if context.unknown_fields:
+            context.restore_unknown(self, self._carries)
         return wire
 
     def _codec(self, kind: FieldType) -> Codec:
@@ -63,7 +63,7 @@ class Schema:
         read_wrapped = shape("Event", codecs, Variation()).read
         wanted = "must be one of: " + ", ".join(EVENTS[key][0] for key in codecs)
 
-        def read(wire: Any, notes: Notes) -> Json:
+        def read(wire: Any, context: CodecContext) -> Json:
             if type(wire) is not dict:
                 raise Malformed(wanted)
             key = by_kind.get(kind) if type(kind := wire.get("kind")) is str else None
@@ -71,19 +71,19 @@ class Schema:
                 if len(wire) == 1:
                     for wrapper, inner in wire.items():
                         if key := by_wrapper.get(wrapper):
-                            return {key: codecs[key].read(inner, notes)}
+                            return {key: codecs[key].read(inner, context)}
                 key = bare_event_key(wire)
             if key in codecs:
-                return {key: codecs[key].read(wire, notes)}
-            event: Json = read_wrapped(wire, notes)
+                return {key: codecs[key].read(wire, context)}
+            event: Json = read_wrapped(wire, context)
             if len(event) != 1:
                 raise Malformed(wanted)
             return event
 
-        def write(event: Json, notes: Notes) -> Json:
+        def write(event: Json, context: CodecContext) -> Json:
             ((key, inner),) = event.items()
             if write_inner := codecs[key].write:
-                write_inner(inner, notes)
+                write_inner(inner, context)
             return inner if tagged else event
 
         return Codec(read, write if any(codec.write for codec in codecs.values()) else None)
@@ -94,20 +94,20 @@ def _parts(part: Codec, tagged: bool) -> Codec:
     read_any, write_any = list_of(part).read, part.write
     size, tag = (2, "kind") if tagged else (1, "text")
 
-    def read(wire: Any, notes: Notes) -> Any:
+    def read(wire: Any, context: CodecContext) -> Any:
         if type(wire) is not list:
-            return read_any(wire, notes)
+            return read_any(wire, context)
         parts = []
         for item in wire:
             if type(item) is not dict or len(item) != size or type(item.get("text")) is not str or tag not in item:
-                return read_any(wire, notes)
+                return read_any(wire, context)
             parts.append({"text": item["text"]})
         return parts
 
-    def write(parts: list[Json], notes: Notes) -> list[Json]:
+    def write(parts: list[Json], context: CodecContext) -> list[Json]:
         for item in parts:
             if write_any and (len(item) != 1 or "text" not in item):
-                write_any(item, notes)
+                write_any(item, context)
             elif tagged:
                 item["kind"] = "text"
         return parts

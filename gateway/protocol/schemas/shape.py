@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gateway.protocol.errors import Malformed, WrongType
-from gateway.protocol.schemas.notes import Json, Kept, Notes
+from gateway.protocol.schemas.context import CodecContext, Json, UnknownField
 from gateway.protocol.schemas.values import ANY, Codec, Convert
 from gateway.protocol.text import snake_case
 
@@ -33,8 +33,8 @@ class Variation:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """What to write for a field that this schema requires. Proto JSON leaves out empty values."""
     before_read: Callable[[Any], Any] | None = None
-    after_read: Callable[[Json, Json, Notes], None] | None = None
-    before_write: Callable[[Json, Notes], None] | None = None
+    after_read: Callable[[Json, Json, CodecContext], None] | None = None
+    before_write: Callable[[Json, CodecContext], None] | None = None
     after_write: Callable[[Json], Any] | None = None
 
 
@@ -61,23 +61,25 @@ class _Table:
         if key == name and codec.plain:
             self.plain[key] = codec.plain
 
-    def read_rare(self, key: str, value: Any, into: Json, notes: Notes) -> None:
+    def read_rare(self, key: str, value: Any, into: Json, context: CodecContext) -> None:
         """A key that is null, nested or unknown."""
         if key in self.rules:
             name, codec = self.rules[key]
             if value is not None or codec is ANY:
-                into[name] = codec.read(value, notes)
+                into[name] = codec.read(value, context)
         elif table := self.groups.get(key):
             if value is not None and type(value) is not dict:
                 raise Malformed("must be an object")
             for inner_key, inner in (value or {}).items():
                 try:
-                    table.read_rare(inner_key, inner, into, notes)
+                    table.read_rare(inner_key, inner, into, context)
                 except Malformed as error:
                     error.path.insert(0, inner_key)
                     raise
         elif key not in self.ignored:
-            notes.kept.append(Kept(into, self.group, key, value, f"{self.name}.{key}", key == "metadata"))
+            context.unknown_fields.append(
+                UnknownField(into, self.group, key, value, f"{self.name}.{key}", key == "metadata")
+            )
 
 
 def shape(name: str, fields: Mapping[str, Codec], variation: Variation) -> Codec:
@@ -101,7 +103,7 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
     # In an answer, one of these with a value of the wrong type is dropped and reported.
     spare = {key for key, (name, codec) in table.rules.items() if name not in marked and name not in _CONTENT}
 
-    def read(wire: Any, notes: Notes) -> Json:
+    def read(wire: Any, context: CodecContext) -> Json:
         if type(wire) is not dict:
             raise WrongType("must be an object")
         result = {}
@@ -113,22 +115,22 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
                 try:
                     if type(rule) is tuple and value is not None:
                         name, read_value = rule
-                        result[name] = read_value(value, notes)
+                        result[name] = read_value(value, context)
                     else:
-                        table.read_rare(key, value, result, notes)
+                        table.read_rare(key, value, result, context)
                 except Malformed as error:
-                    if notes.strict or key not in spare or error.path or type(error) is not WrongType:
+                    if context.strict or key not in spare or error.path or type(error) is not WrongType:
                         error.path.insert(0, key)
                         raise
-                    notes.drop(f"{table.name}.{key}")
-        for name in in_requests if notes.strict else always:
+                    context.drop(f"{table.name}.{key}")
+        for name in in_requests if context.strict else always:
             if name not in result or not result[name]:
                 raise Malformed("cannot be empty" if name in result else "is required", wire_names[name])
         if after:
-            after(result, wire, notes)
+            after(result, wire, context)
         return result
 
-    return (lambda wire, notes: read(before(wire), notes)) if before else read
+    return (lambda wire, context: read(before(wire), context)) if before else read
 
 
 def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], variation: Variation) -> Convert | None:
@@ -141,19 +143,19 @@ def _writer(name: str, codecs: dict[str, Codec], wire_names: dict[str, str], var
     if not (tag or lacks or before or after or defaults or converted or moved):
         return None
 
-    def write(value: Json, notes: Notes) -> Any:
+    def write(value: Json, context: CodecContext) -> Any:
         if before:
-            before(value, notes)
+            before(value, context)
         for key in lacks:
             if key in value and value.pop(key):
-                notes.drop(f"{name}.{key}")
+                context.drop(f"{name}.{key}")
         for key in required:
             if key not in value:
                 value[key] = defaults[key]
         for key, convert in converted:
             if key in value:
                 try:
-                    value[key] = convert(value[key], notes)
+                    value[key] = convert(value[key], context)
                 except Malformed as error:
                     error.path.insert(0, key)
                     raise

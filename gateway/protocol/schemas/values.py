@@ -9,9 +9,9 @@ from typing import Any
 
 from gateway.protocol.errors import Malformed, WrongType
 from gateway.protocol.jsontext import dumps
-from gateway.protocol.schemas.notes import Notes
+from gateway.protocol.schemas.context import CodecContext
 
-Convert = Callable[[Any, Notes], Any]
+Convert = Callable[[Any, CodecContext], Any]
 
 MAX_ID_LENGTH = 4096
 
@@ -27,7 +27,7 @@ class Codec:
 
 
 def _only(kind: type, wanted: str) -> Codec:
-    def read(value: Any, notes: Notes) -> Any:
+    def read(value: Any, context: CodecContext) -> Any:
         if type(value) is not kind:
             raise WrongType(f"must be {wanted}")
         return value
@@ -37,10 +37,10 @@ def _only(kind: type, wanted: str) -> Codec:
 
 TEXT = _only(str, "a string")
 STRUCT = _only(dict, "an object")
-ANY = Codec(lambda value, notes: value, plain=dict)
+ANY = Codec(lambda value, context: value, plain=dict)
 
 
-def _read_flag(value: Any, notes: Notes) -> bool:
+def _read_flag(value: Any, context: CodecContext) -> bool:
     if type(value) is bool:
         return value
     if type(value) is str and value.lower() in ("true", "false"):
@@ -48,7 +48,7 @@ def _read_flag(value: Any, notes: Notes) -> bool:
     raise WrongType("must be true or false")
 
 
-def _read_count(value: Any, notes: Notes) -> int:
+def _read_count(value: Any, context: CodecContext) -> int:
     # Proto JSON also writes an int32 as "5" or 5.0, and a query string has only text.
     match = re.fullmatch(rb'"?(\d{1,10})(?:\.0+)?"?', dumps(value))
     if not match or int(match[1]) >= 2**31:
@@ -56,12 +56,12 @@ def _read_count(value: Any, notes: Notes) -> int:
     return int(match[1])
 
 
-def _read_id(value: Any, notes: Notes) -> str:
+def _read_id(value: Any, context: CodecContext) -> str:
     if type(value) is not str:
         raise Malformed("must be a string")
-    if value in (".", "..") and notes.strict:
+    if value in (".", "..") and context.strict:
         raise Malformed('cannot be "." or ".."')
-    if len(value) > MAX_ID_LENGTH and notes.strict:
+    if len(value) > MAX_ID_LENGTH and context.strict:
         raise Malformed(f"is longer than {MAX_ID_LENGTH} characters")
     return value
 
@@ -71,7 +71,7 @@ _BASE64_ALPHABET = (ascii_letters + digits + "+/").encode()
 _CHECKED_CHARACTERS = 1 << 16
 
 
-def _read_base64(value: Any, notes: Notes) -> str:
+def _read_base64(value: Any, context: CodecContext) -> str:
     """Readers take URL-safe, wrapped and unpadded base64; the standard form is written."""
     if type(value) is not str or not value.isascii():
         raise Malformed("must be a base64 string")
@@ -82,7 +82,7 @@ def _read_base64(value: Any, notes: Notes) -> str:
     bare = text.translate(_URL_SAFE).rstrip("=")
     if len(bare) % 4 != 1 and not bare.encode().translate(None, _BASE64_ALPHABET):
         return bare + "=" * (-len(bare) % 4)
-    if notes.strict:
+    if context.strict:
         raise Malformed("must be a base64 string")
     return text
 
@@ -118,12 +118,12 @@ def enum(rows: Sequence[Sequence[str | None]], column: int) -> Codec:
     spelled = {row[0]: row[column] for row in rows if row[column]}
     wanted = "must be one of " + ", ".join(str(row[column]) for row in rows[1:])
 
-    def read(value: Any, notes: Notes) -> Any:
+    def read(value: Any, context: CodecContext) -> Any:
         if (type(value) is str or type(value) is int) and value in canonical:
             return canonical[value]
         raise Malformed(wanted)
 
-    def write(value: Any, notes: Notes) -> Any:
+    def write(value: Any, context: CodecContext) -> Any:
         try:
             return spelled[value]
         except KeyError:
@@ -135,22 +135,22 @@ def enum(rows: Sequence[Sequence[str | None]], column: int) -> Codec:
 def list_of(item: Codec) -> Codec:
     read_item, write_item = item.read, item.write
 
-    def read(values: Any, notes: Notes) -> list[Any]:
+    def read(values: Any, context: CodecContext) -> list[Any]:
         if type(values) is not list:
             raise WrongType("must be a list")
         items = []
         try:
             for value in values:
-                items.append(read_item(value, notes))
+                items.append(read_item(value, context))
         except Malformed as error:
             error.path.insert(0, len(items))
             raise
         return items
 
-    def write(values: list[Any], notes: Notes) -> list[Any]:
+    def write(values: list[Any], context: CodecContext) -> list[Any]:
         assert write_item
         for value in values:
-            write_item(value, notes)  # objects are written in place
+            write_item(value, context)  # objects are written in place
         return values
 
     return Codec(read, write if write_item else None)

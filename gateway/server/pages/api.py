@@ -13,11 +13,11 @@ from aiohttp import web
 
 from gateway.config.settings import Limits
 from gateway.discovery.agents import Directory
-from gateway.egress.budget import Lease
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.jsontext import InvalidJson, JsonTooLarge, dumps, loads
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import quoted
+from gateway.runtime.budget import Lease
 from gateway.server.bodies import read_body
 from gateway.server.door import ANONYMOUS, KEY_HEADER, Caller
 from gateway.server.inspection import admit_reader

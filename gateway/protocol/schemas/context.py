@@ -8,7 +8,7 @@ Json = dict[str, Any]
 UNKNOWN_FIELD = "unknown"
 
 
-class Kept(NamedTuple):
+class UnknownField(NamedTuple):
     """A field with no place in the canonical form, set aside for a receiver of the sender's schema."""
 
     owner: Json
@@ -20,8 +20,8 @@ class Kept(NamedTuple):
     standard: bool
 
 
-class Notes:
-    __slots__ = ("dropped", "files", "kept", "schema", "source_bytes", "strict")
+class CodecContext:
+    __slots__ = ("dropped", "files", "schema", "source_bytes", "strict", "unknown_fields")
 
     def __init__(self, schema: object, dropped: dict[str, str], source_bytes: int = 0, strict: bool = False) -> None:
         self.schema = schema
@@ -31,7 +31,7 @@ class Notes:
         """Requests are held to their schema. An answer is paid for already, so only what is unusable fails it."""
         self.dropped = dropped
         """The name of each lost field, with a label for it from a closed set."""
-        self.kept: list[Kept] = []
+        self.unknown_fields: list[UnknownField] = []
         self.files: list[Json] = []
         """The parts that hold inline bytes."""
 
@@ -39,13 +39,13 @@ class Notes:
         self.dropped[name] = name
 
     def keep(self, owner: Json, key: str, value: Any, name: str = "") -> None:
-        self.kept.append(Kept(owner, "", key, value, name, True))
+        self.unknown_fields.append(UnknownField(owner, "", key, value, name, True))
 
-    def settle(self, schema: object, carries: Container[str] = ()) -> None:
+    def restore_unknown(self, schema: object, carries: Container[str] = ()) -> None:
         """Once the payload is written in `schema`, put back the kept fields that it `carries`, and report the rest."""
-        for owner, group, key, value, name, standard in self.kept:
+        for owner, group, key, value, name, standard in self.unknown_fields:
             if schema is self.schema or (standard and name in carries):
                 (owner.setdefault(group, {}) if group else owner)[key] = value
             elif name and value not in (None, "", [], {}):
                 self.dropped[name] = name if standard else UNKNOWN_FIELD
-        self.kept.clear()
+        self.unknown_fields.clear()

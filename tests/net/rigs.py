@@ -12,7 +12,7 @@ from aiohttp import web
 
 from gateway.cli.options import settings_from
 from gateway.cli.serve import serve
-from gateway.egress import policy, tls
+from gateway.net import policy, tls
 from tests.support import rpc_error, rpc_result
 
 OLD_CARD_PATH = "/.well-known/agent.json"

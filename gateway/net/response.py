@@ -4,9 +4,9 @@ import asyncio
 import zlib
 from typing import Protocol
 
-from gateway.egress.budget import Lease
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.policy import Zone
+from gateway.net.errors import EgressError, Fault
+from gateway.net.policy import Zone
+from gateway.runtime.budget import Lease
 
 FREE_BYTES = 1 << 12
 """An answer may grow to this size even when the budget is used up, so small answers and events never wait."""

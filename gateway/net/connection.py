@@ -12,14 +12,14 @@ from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from gateway.egress import idle
-from gateway.egress.alarm import Alarm
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.outbox import Outbox
-from gateway.egress.policy import Zone
-from gateway.egress.response import FREE_BYTES, Response
-from gateway.egress.tls_session import TlsSession
+from gateway.net import idle
+from gateway.net.errors import EgressError, Fault
+from gateway.net.policy import Zone
+from gateway.net.response import FREE_BYTES, Response
+from gateway.net.tls_session import TlsSession
 from gateway.protocol.errors import GatewayError
+from gateway.runtime.deadline import Deadline
+from gateway.runtime.write_batcher import WriteBatcher
 
 MAX_HEAD_BYTES = 1 << 16
 READ_BYTES = 1 << 18
@@ -35,17 +35,17 @@ class Connection(asyncio.BufferedProtocol):
         zone: Zone,
         tls: TlsSession | None,
         client: str,
-        outbox: Outbox,
+        batcher: WriteBatcher,
         read_buffer: memoryview,
         pool: idle.IdleConnections["Connection"],
         on_lost: Callable[["Connection"], object],
     ) -> None:
         """All connections share `read_buffer`. This one waits in `pool` between the requests of `client`."""
         self._zone, self._tls, self._client = zone, tls, client
-        self._outbox, self._read_buffer, self._pool, self._on_lost = outbox, read_buffer, pool, on_lost
+        self._batcher, self._read_buffer, self._pool, self._on_lost = batcher, read_buffer, pool, on_lost
         self._loop = asyncio.get_running_loop()
         self._retire_at = self._loop.time() + idle.MAX_AGE_SECONDS
-        self._alarm = Alarm(self._on_alarm)
+        self._deadline = Deadline(self._on_deadline)
         self._response: Response | None = None
         self._fields: list[tuple[bytes, bytes]] = []
         self._body: list[bytes] = []
@@ -63,12 +63,12 @@ class Connection(asyncio.BufferedProtocol):
         response.source, response.zone = self, self._zone
         response.waiter = waiter = self.resume(timeout_seconds)
         if self._tls is None:
-            self._outbox.write(self._transport, head, body)
+            self._batcher.write(self._transport, head, body)
             return waiter
         try:
             for records in self._tls.encrypt(head, body):
                 if not self._transport.is_closing():
-                    self._outbox.write(self._transport, b"", records)
+                    self._batcher.write(self._transport, b"", records)
         except ssl.SSLError:
             self.abort()
         return waiter
@@ -76,7 +76,7 @@ class Connection(asyncio.BufferedProtocol):
     def pause(self) -> None:
         """Stop reading. The agent is not to blame for that time, so its deadline stops too."""
         if not self._paused:
-            self._paused, self._seconds_left = True, self._alarm.clear()
+            self._paused, self._seconds_left = True, self._deadline.clear()
             self._transport.pause_reading()
 
     def resume(self, timeout_seconds: float | None) -> asyncio.Future[None]:
@@ -84,10 +84,10 @@ class Connection(asyncio.BufferedProtocol):
         if self._paused:
             self._paused = False
             self._transport.resume_reading()
-            self._alarm.set(self._seconds_left)
+            self._deadline.set(self._seconds_left)
         if timeout_seconds is not None:
             self._timeout_seconds = timeout_seconds
-            self._alarm.set(timeout_seconds)
+            self._deadline.set(timeout_seconds)
         return self._loop.create_future()
 
     def abort(self, error: Exception | None = None, by_agent: bool = False) -> None:
@@ -120,7 +120,7 @@ class Connection(asyncio.BufferedProtocol):
         elif tls.broken:
             self.abort(by_agent=True)
         elif (replies := tls.replies()) and not self.closed:
-            self._outbox.write(self._transport, b"", replies)
+            self._batcher.write(self._transport, b"", replies)
 
     def eof_received(self) -> None:
         response = self._response
@@ -132,7 +132,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.abort(by_agent=True)
-        self._alarm.close()
+        self._deadline.close()
         self._on_lost(self)
         del self._parser  # it refers back to this connection, and the pair would wait for the collector
 
@@ -190,7 +190,7 @@ class Connection(asyncio.BufferedProtocol):
             self._finish(response)
         elif response.status:
             if response.streaming:
-                self._alarm.clear()  # the stream's reader sets the next deadline when it wants more
+                self._deadline.clear()  # the stream's reader sets the next deadline when it wants more
             response.after_read()
         return None
 
@@ -204,9 +204,9 @@ class Connection(asyncio.BufferedProtocol):
         reusable = self._reusable and self._pool.reusable and not self._transport.get_write_buffer_size()
         if reusable and idle_seconds and not self._paused and self._loop.time() < self._retire_at:
             self._pool.put(self._client, self)
-            self._alarm.set(idle_seconds)
+            self._deadline.set(idle_seconds)
         else:
             self.abort()
 
-    def _on_alarm(self) -> None:
+    def _on_deadline(self) -> None:
         self.abort(EgressError(Fault.TIMEOUT, f"did not answer in {self._timeout_seconds:g} s"))

@@ -9,7 +9,7 @@ from gateway.protocol.errors import GatewayError
 T = TypeVar("T")
 
 
-class Flights:
+class SingleFlight:
     """Owns the background tasks: one for each key at a time, which outlives whoever started it."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class Flights:
             try:
                 return await work()
             except GatewayError as error:
-                return error.again()
+                return error.without_traceback()
             finally:
                 del self._tasks[key]
 
@@ -37,7 +37,7 @@ class Flights:
     async def join(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         result = await asyncio.shield(self.start(key, work))
         if isinstance(result, GatewayError):
-            raise result.again()
+            raise result.without_traceback()
         return result
 
     async def close(self) -> None:

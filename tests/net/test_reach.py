@@ -8,10 +8,10 @@ import aiohappyeyeballs
 import pytest
 
 from gateway.config.errors import ConfigError
-from gateway.egress import dns
-from gateway.egress.proxies import Proxies
+from gateway.net import dns
+from gateway.net.proxies import Proxies
 from gateway.protocol.urls import Url
-from tests.egress.rigs import PUBLIC, REPLY, hinted_flag, redirect, restart_with, speaking, tunnel
+from tests.net.rigs import PUBLIC, REPLY, hinted_flag, redirect, restart_with, speaking, tunnel
 from tests.support import CARD_PATH, card_for, closed_port
 
 HOSTS = {"a.example": [PUBLIC], "b.example": [PUBLIC], "in.svc": ["127.0.0.1"]}

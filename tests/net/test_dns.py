@@ -10,11 +10,11 @@ from ipaddress import ip_address
 
 import pytest
 
-from gateway.egress import dns
-from gateway.egress.dns import Dns
-from gateway.egress.errors import EgressError
+from gateway.net import dns
+from gateway.net.dns import Dns
+from gateway.net.errors import EgressError
 from gateway.protocol.errors import GatewayError
-from tests.egress.descriptors import no_descriptors
+from tests.net.descriptors import no_descriptors
 from tests.support import Clock
 
 OLD, NEW = ip_address("10.0.0.1"), ip_address("10.0.0.2")
@@ -155,7 +155,7 @@ async def test_thread_that_cannot_start_is_overload(resolver, monkeypatch):
 
 STUCK_LOOK_UPS = """
 import asyncio, ctypes, resource, socket, threading
-from gateway.egress.dns import Dns
+from gateway.net.dns import Dns
 
 def address_space_mib():
     with open("/proc/self/statm") as statm:

@@ -7,11 +7,11 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from gateway.config.patterns import Grant, Pattern
-from gateway.egress import dns
-from gateway.egress.dialer import Dialer, Origin
-from gateway.egress.dns import Dns
-from gateway.egress.errors import EgressError
-from gateway.egress.policy import Policy, Zone, zone_of
+from gateway.net import dns
+from gateway.net.dialer import Dialer, Origin
+from gateway.net.dns import Dns
+from gateway.net.errors import EgressError
+from gateway.net.policy import Policy, Zone, zone_of
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.urls import Url
 

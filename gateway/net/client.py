@@ -5,17 +5,17 @@ import secrets
 from weakref import WeakValueDictionary
 
 from gateway import __version__
-from gateway.egress.budget import Budget
-from gateway.egress.connection import READ_BYTES, Connection
-from gateway.egress.dialer import Dialer, Origin
-from gateway.egress.dns import Dns, Lookup
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.flights import Flights
-from gateway.egress.idle import IdleConnections
-from gateway.egress.outbox import Outbox
-from gateway.egress.policy import Zone
-from gateway.egress.response import Response
-from gateway.egress.tls_session import TlsSession
+from gateway.net.connection import READ_BYTES, Connection
+from gateway.net.dialer import Dialer, Origin
+from gateway.net.dns import Dns, Lookup
+from gateway.net.errors import EgressError, Fault
+from gateway.net.idle import IdleConnections
+from gateway.net.policy import Zone
+from gateway.net.response import Response
+from gateway.net.tls_session import TlsSession
+from gateway.runtime.budget import Budget
+from gateway.runtime.single_flight import SingleFlight
+from gateway.runtime.write_batcher import WriteBatcher
 
 USER_AGENT = b"User-Agent: a2a-gateway/%b\r\n" % __version__.encode()
 
@@ -27,7 +27,7 @@ class Client:
         self.budget = budget
         self.via = f"a2a-gateway-{secrets.token_hex(4)}"
         """This process's name in `Via`, by which it knows a request that has come round again."""
-        self.flights, self.outbox = Flights(), Outbox()
+        self.flights, self.batcher = SingleFlight(), WriteBatcher()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self._dns = Dns(lookup)
         self.dialer = Dialer(self._dns)
@@ -106,7 +106,7 @@ class Pool:
         shared = self._client
 
         def create(zone: Zone, tls: TlsSession | None) -> Connection:
-            return Connection(zone, tls, client, shared.outbox, shared.read_buffer, self._idle, forget)
+            return Connection(zone, tls, client, shared.batcher, shared.read_buffer, self._idle, forget)
 
         def forget(connection: Connection) -> None:
             shared.connections.pop(connection, None)

@@ -18,10 +18,10 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.flights import Flights
+from gateway.net.errors import EgressError, Fault
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.urls import IpAddress, ip_of
+from gateway.runtime.single_flight import SingleFlight
 
 Lookup = Callable[[str], Awaitable[list[str]]]
 """Raises OSError when there is no answer."""
@@ -51,7 +51,7 @@ class _Answer:
 class Dns:
     def __init__(self, lookup: Lookup | None = None, clock: Callable[[], float] = time.monotonic) -> None:
         self._lookup, self._clock = lookup or _ask_system, clock
-        self._flights = Flights()
+        self._flights = SingleFlight()
         self._answers: TTLCache[str, _Answer] = TTLCache(_MAX_ANSWERS, _MAX_STALE_SECONDS, clock)
         self._slots = asyncio.Semaphore(_MAX_LOOKUPS)
         self._new_name_slots = asyncio.Semaphore(_MAX_NEW_NAME_LOOKUPS)
@@ -78,7 +78,7 @@ class Dns:
         else:
             failure = _no_answer(timeout_seconds) if host in self._running else _too_many_lookups()
         if isinstance(failure, GatewayError):
-            raise failure.again()
+            raise failure.without_traceback()
         raise EgressError(Fault.DNS, f"has no address: {failure}", "Check the spelling of the host, and its DNS.")
 
     async def close(self) -> None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import aiohappyeyeballs
 
-from gateway.egress.connection import Connection
-from gateway.egress.dns import Dns
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.keepalive import enable_keepalive
-from gateway.egress.policy import Policy, Zone, internal_flag, zone_of
-from gateway.egress.proxies import open_tunnel
-from gateway.egress.tls import default_context
-from gateway.egress.tls_session import TlsSession
+from gateway.net.connection import Connection
+from gateway.net.dns import Dns
+from gateway.net.errors import EgressError, Fault
+from gateway.net.keepalive import enable_keepalive
+from gateway.net.policy import Policy, Zone, internal_flag, zone_of
+from gateway.net.proxies import open_tunnel
+from gateway.net.tls import default_context
+from gateway.net.tls_session import TlsSession
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.urls import IpAddress, Url, ip_of
 
@@ -70,7 +70,7 @@ class Dialer:
                 self._refuse_ourselves(url, ip)
                 allowed[ip] = policy.check(url, ip)
             except GatewayError as refusal:
-                refusals.append(refusal.again())
+                refusals.append(refusal.without_traceback())
         # A proxy makes its own choice among the addresses, so all of them must be allowed.
         if refusals and (origin.proxy or not allowed):
             raise refusals[0]

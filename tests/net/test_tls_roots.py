@@ -11,9 +11,9 @@ import pytest
 from cryptography import x509
 
 from gateway.config.errors import ConfigError
-from gateway.egress.tls import context_for, default_context
-from tests.egress.descriptors import no_descriptors
-from tests.egress.rigs import Authority
+from gateway.net.tls import context_for, default_context
+from tests.net.descriptors import no_descriptors
+from tests.net.rigs import Authority
 
 
 def handshake(client_context, server_context):

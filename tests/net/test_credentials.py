@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import pytest
 from aiohttp import web
 
-from tests.egress.rigs import REPLY, hinted_flag, page, redirect, restart_with, settled, speaking
+from tests.net.rigs import REPLY, hinted_flag, page, redirect, restart_with, settled, speaking
 from tests.support import CARD_PATH, card_for, closed_port, eventually, rpc_error
 
 HOSTS = {name: ["127.0.0.1"] for name in ("a.svc", "api.a.svc", "b.svc")}

@@ -10,7 +10,7 @@ _SMALL_BYTES = 1 << 15
 _COPY_BELOW_BYTES = 1 << 18
 
 
-class Outbox:
+class WriteBatcher:
     __slots__ = ("_waiting",)
 
     def __init__(self) -> None:

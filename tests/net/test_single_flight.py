@@ -1,10 +1,10 @@
 import asyncio
 
-from gateway.egress.flights import Flights
+from gateway.runtime.single_flight import SingleFlight
 
 
 async def test_closing_ends_the_work_that_nobody_waits_for():
-    flights, started = Flights(), asyncio.Event()
+    flights, started = SingleFlight(), asyncio.Event()
 
     async def work():
         started.set()

@@ -9,8 +9,8 @@ from contextlib import suppress
 from gateway.config.errors import ConfigError
 from gateway.config.patterns import Pattern
 from gateway.config.values import proxy_url
-from gateway.egress.basic import basic_line
-from gateway.egress.errors import EgressError, Fault
+from gateway.net.basic import basic_line
+from gateway.net.errors import EgressError, Fault
 from gateway.protocol.addresses import Address
 from gateway.protocol.urls import Url, bracketed
 

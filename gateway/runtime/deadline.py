@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import inf
 
 
-class Alarm:
+class Deadline:
     """Moving it later touches no timer: the timer goes off early, finds the new time, and sets itself again."""
 
     __slots__ = ("_armed_for", "_callback", "_loop", "_timer", "_when")

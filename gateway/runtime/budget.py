@@ -9,9 +9,9 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Self
 
-from gateway.egress.pacer import Pacer
-from gateway.egress.quota import Quota
 from gateway.protocol.errors import GatewayError, Reason
+from gateway.runtime.pacer import Pacer
+from gateway.runtime.quota import Quota
 
 # A call that holds more than this cannot take the last eighth of the budget, which is kept for small calls.
 # Their answers can wait, so those leave half of it to new requests.

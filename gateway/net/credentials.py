@@ -10,13 +10,13 @@ from urllib.parse import quote_plus, unquote, urlencode
 from pydantic import SecretStr
 
 from gateway.config.settings import AgentLimits, AgentSettings, OAuth2
-from gateway.egress.basic import basic_credentials, basic_line
-from gateway.egress.budget import Lease
-from gateway.egress.client import USER_AGENT, Client, Pool
-from gateway.egress.errors import EgressError, Fault
-from gateway.egress.response import Response
+from gateway.net.basic import basic_credentials, basic_line
+from gateway.net.client import USER_AGENT, Client, Pool
+from gateway.net.errors import EgressError, Fault
+from gateway.net.response import Response
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import InvalidJson, loads
+from gateway.runtime.budget import Lease
 
 _MAX_TOKEN_ANSWER_BYTES = 1 << 16
 _UNSTATED_LIFETIME_SECONDS = 300
@@ -52,7 +52,7 @@ class TokenSource:
         now = self.clock()
         if now >= self._expires_at:
             if self._failure and now < self._failed_at + _BACK_OFF_SECONDS:
-                raise self._failure.again()
+                raise self._failure.without_traceback()
             await self._client.flights.join(self, self._renew)
         elif now >= self._renew_at:
             self._renew_at = now + _BACK_OFF_SECONDS
@@ -79,7 +79,7 @@ class TokenSource:
         try:
             await self._fetch()
         except GatewayError as error:
-            self._failure, self._failed_at = error.again(), self.clock()
+            self._failure, self._failed_at = error.without_traceback(), self.clock()
             raise
 
     async def _fetch(self) -> None:

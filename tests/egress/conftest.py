@@ -1,3 +1,0 @@
-from tests.egress.rigs import agent, ca, https_agent, public, raw_server
-
-__all__ = ["agent", "ca", "https_agent", "public", "raw_server"]
