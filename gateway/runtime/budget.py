@@ -1,8 +1,9 @@
 """One bound on the bytes of all bodies that are held at once.
 
 A request that does not fit is refused, since the agent has not seen it yet. An answer is never refused: while there is
-no room, its connection is not read. Answers that all wait for each other would never end, so one of them at a time may
-overdraw the budget until it has been passed on.
+no room, its connection is not read. Answers that all wait for each other would never end, so one of them may
+overdraw the budget until it has been passed on. A few parties can do so at once, each with one answer, so that a slow
+party does not hold up the others.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from gateway.runtime.quota import Quota
 # A call that holds more than this cannot take the last eighth of the budget, which is kept for small calls.
 # Their answers can wait, so those leave half of it to new requests.
 _SMALL_CALL_BYTES = 1 << 20
+_MAX_OVERDRAFTS = 3
 _REVIEW_SECONDS = 0.01
 # An overdraft that grows by less than this in this time has stalled.
 _STALL_BYTES, _STALL_SECONDS = 1 << 16, 1
@@ -27,7 +29,7 @@ class Budget:
         self.callers = 1
         """The number of callers that share the budget."""
         self.quota, self.pacer = Quota(), Pacer()
-        self.overdraft: _Overdraft | None = None
+        self.overdrafts: dict[Lease, _Overdraft] = {}
         self._waiting: dict[asyncio.Future[None], Lease] = {}
         self._review_timer: asyncio.TimerHandle | None = None
 
@@ -37,7 +39,9 @@ class Budget:
 
     def fits(self, lease: "Lease", size: int, can_wait: bool = False) -> bool:
         # An overdraft comes on top of the limit, or it would use up the room that is kept for small calls.
-        limit = self.max_bytes + self.overdraft.size if self.overdraft else self.max_bytes
+        limit = self.max_bytes
+        if self.overdrafts:
+            limit += sum(overdraft.size for overdraft in self.overdrafts.values())
         if lease.held_bytes + size > _SMALL_CALL_BYTES:
             limit -= self.max_bytes // 8
         elif can_wait:
@@ -56,8 +60,9 @@ class Budget:
     def _review(self) -> None:
         """Wake the oldest answers that there is room for, and let one of the others overdraw."""
         loop = asyncio.get_running_loop()
-        if self.overdraft and self.overdraft.has_ended(self, loop.time()):
-            self.overdraft = None
+        self.overdrafts = {
+            lease: each for lease, each in self.overdrafts.items() if not each.has_ended(self, loop.time())
+        }
         left, full, promised_bytes = [], set(), 0
         for room, lease in self._waiting.items():
             if room.done():
@@ -69,11 +74,16 @@ class Budget:
             else:
                 full.add(kind)
                 left.append(room)
-        if left and not self.overdraft:
-            room = min(left, key=lambda room: self.quota.by_caller[self._waiting[room].caller])
-            self.overdraft = _Overdraft(self._waiting[room], loop.time())
+        parties = set(map(self._party, self.overdrafts))
+        eligible = [room for room in left if self._party(self._waiting[room]) not in parties]
+        if eligible and len(parties) < _MAX_OVERDRAFTS:
+            room = min(eligible, key=lambda room: self.quota.by_caller[self._waiting[room].caller])
+            self.overdrafts[self._waiting[room]] = _Overdraft(self._waiting[room], loop.time())
             room.set_result(None)
         self._review_timer = loop.call_later(_REVIEW_SECONDS, self._review) if left else None
+
+    def _party(self, lease: "Lease") -> str:
+        return lease.caller if self.callers > 1 else lease.agent
 
 
 class _Overdraft:
@@ -101,10 +111,10 @@ class _Overdraft:
 class Lease:
     """The bytes that one call holds. Whatever holds a body charges it here, and `release` returns all that is left."""
 
-    __slots__ = ("_budget", "caller", "held_bytes")
+    __slots__ = ("_budget", "agent", "caller", "held_bytes")
 
-    def __init__(self, budget: Budget, caller: str = "") -> None:
-        self._budget, self.caller, self.held_bytes = budget, caller, 0
+    def __init__(self, budget: Budget, caller: str = "", agent: str = "") -> None:
+        self._budget, self.caller, self.agent, self.held_bytes = budget, caller, agent, 0
 
     def reserve(self, size: int) -> None:
         """Charge bytes that can still be refused. Raises `overloaded`."""
@@ -121,7 +131,7 @@ class Lease:
 
     def has_room(self) -> bool:
         budget = self._budget
-        return budget.fits(self, 1, True) or (budget.overdraft is not None and budget.overdraft.lease is self)
+        return budget.fits(self, 1, True) or self in budget.overdrafts
 
     def wait_for_room(self) -> Awaitable[None]:
         return self._budget.wait_for_room(self)
@@ -133,8 +143,8 @@ class Lease:
         budget = self._budget
         budget.quota.add(self.caller, -self.held_bytes)
         self.held_bytes = 0
-        if budget.overdraft and budget.overdraft.lease is self:
-            budget.overdraft = None
+        if budget.overdrafts:
+            budget.overdrafts.pop(self, None)
 
     def __enter__(self) -> Self:
         return self

@@ -69,7 +69,7 @@ class CallHandler:
         gateway, request, exchange = self._gateway, self._request, self._exchange
         caller = setup.door.admit(request.headers)
         exchange.agent = agent = setup.directory.lookup(segment)
-        exchange.agent_name = agent.name
+        exchange.agent_name = exchange.lease.agent = agent.name
         if caller is not ANONYMOUS:
             exchange.caller_name = exchange.lease.caller = caller.name
             await gateway.admit(caller, agent)

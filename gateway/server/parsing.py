@@ -13,7 +13,7 @@ from typing import Any
 
 from aiohttp import StreamReader, web
 from aiohttp.http import RawRequestMessage
-from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError, LineTooLong
+from aiohttp.http_exceptions import BadHttpMessage, ContentEncodingError, HttpProcessingError, LineTooLong
 
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 
@@ -84,14 +84,18 @@ class _BoundedParser:
         if self._failed:
             return (), False, b""
         open_body = self._body if self._body and not self._body.is_eof() else None
+        body_bytes = open_body.total_raw_bytes if open_body else 0
         try:
             parsed: Parsed = self._parser.feed_data(data)
             if messages := parsed[0]:
-                if self._head_bytes + len(data) > MAX_HEADER_BYTES and any(_too_large(head) for head, _ in messages):
-                    raise LineTooLong("", MAX_HEADER_BYTES)
+                for head, _ in messages:
+                    if head.path[0] != "/" or self._head_bytes + len(data) > MAX_HEADER_BYTES:
+                        _check(head)
                 self._head_bytes, self._body = 0, messages[-1][1]
-            elif open_body is None:
-                self._head_bytes += len(data)
+            elif open_body and open_body.total_raw_bytes > body_bytes:
+                self._head_bytes = 0
+            else:
+                self._head_bytes += len(data)  # these bytes belong to headers, trailers or chunk extensions
                 if self._head_bytes > _MAX_HEAD_BYTES:
                     raise LineTooLong("", MAX_HEADER_BYTES)
         except HttpProcessingError as error:
@@ -105,8 +109,13 @@ class _BoundedParser:
         return parsed
 
 
-def _too_large(head: RawRequestMessage) -> bool:
-    return sum(len(name) + len(value) + _LINE_OVERHEAD_BYTES for name, value in head.raw_headers) > MAX_HEADER_BYTES
+def _check(head: RawRequestMessage) -> None:
+    if sum(len(name) + len(value) + _LINE_OVERHEAD_BYTES for name, value in head.raw_headers) > MAX_HEADER_BYTES:
+        raise LineTooLong("", MAX_HEADER_BYTES)
+    try:
+        _ = head.url.host, head.url.port  # aiohttp reads these later, where an error would leave the caller hanging
+    except ValueError:
+        raise BadHttpMessage("invalid URL") from None
 
 
 def _explained(cause: HttpProcessingError) -> GatewayError:

@@ -51,6 +51,7 @@ async def test_endless_headers_are_refused_while_they_are_sent(gateway, dial, ag
         (b"GET / HTTP/1.1\r\nHost: a\r\nAuthorization: secret\x00\r\n\r\n", "400 invalid_request", "not valid HTTP"),
         (b"GET /secret HTTP/1.1\r\n\r\n", "400 invalid_request", "Host"),
         (b"\x16\x03\x01secret", "400 invalid_request", "plain HTTP"),
+        (b"GET http://xn--/secret HTTP/1.1\r\nHost: a\r\n\r\n", "400 invalid_request", "first line"),
         (b"SECRET / HTTP/1.1\r\n\r\n", "400 invalid_request", "first line"),
         (
             b"POST /agents/a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nsecret\r\n",
@@ -63,7 +64,7 @@ async def test_endless_headers_are_refused_while_they_are_sent(gateway, dial, ag
             "Content-Encoding",
         ),
     ],
-    ids=["url", "control character", "no host", "tls", "method", "chunks", "encoding"],
+    ids=["url", "control character", "no host", "tls", "host in url", "method", "chunks", "encoding"],
 )
 async def test_request_that_the_parser_refuses_gets_a_reason(gateway, dial, log_lines, request_, status, words):
     line, message = await refusal(await dial(gateway, request_))
@@ -76,3 +77,12 @@ async def test_bug_outside_any_handler_gets_a_reason(gateway, monkeypatch):
     monkeypatch.setattr("gateway.server.routes._target", lambda request: 1 / 0)
     reply = await gateway.get("/agents")
     assert (reply.status, reply.reason, reply.headers["Server"]) == (500, "internal_error", "a2a-gateway")
+
+
+async def test_endless_trailers_are_refused_while_they_are_sent(gateway, agent, dial):
+    head = f"POST {gateway.base(agent)}/message:send HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+    caller = await dial(gateway, head.encode() + b"2\r\n{}\r\n0\r\n")
+    caller.write_for_ever(b"X-More: %b\r\n" % (b"x" * 30_000))
+    await caller.is_closed()
+    assert caller.sent_bytes < 20 << 20  # the kernel's buffers hold some megabytes
+    assert gateway.metric("requests_total", outcome="invalid_request") == 1

@@ -122,17 +122,33 @@ async def test_large_answers_that_nobody_reads_stay_within_the_budget_and_arrive
         await caller.receives(b"THE END")
 
 
-async def test_time_spent_waiting_for_room_is_not_the_agents(make_gateway, raw, agent, dial):
-    limits = {"max_buffered_bytes": 4 * MIB}
-    gateway = await make_gateway(limits=limits, agents={raw.name: {"limits": {"call_timeout_seconds": 1}}})
+async def hog(gateway, agent, dial, headers=""):
+    """A caller that does not read an answer of three times the budget."""
     agent.answer = J1.answer(J1.message("x" * (12 * MIB)))
-    slow = await deaf(dial, gateway, http_request(gateway.base(agent) + "/message:send"))
+    slow = await deaf(dial, gateway, http_request(gateway.base(agent) + "/message:send", headers=headers))
     await eventually(lambda: gateway.metric("buffered_bytes") > 12 * MIB)
+    return slow
+
+
+async def test_time_spent_waiting_for_room_is_not_the_agents(make_gateway, raw, agent, dial):
+    limits, agents = {"max_buffered_bytes": 4 * MIB}, {raw.name: {"limits": {"call_timeout_seconds": 2}}}
+    gateway = await make_gateway(limits=limits, agents=agents, callers={"a": {"key": "a"}}, allow_anonymous=True)
+    await gateway.card(agent)
     call, peer = await waiting_call(gateway, raw)
+    slow = await hog(gateway, agent, dial)
     peer.write(http_answer(R1.message("y" * (2 * MIB))))
-    assert not (await asyncio.wait([call], timeout=1.3))[0]
+    assert not (await asyncio.wait([call], timeout=2))[0]
     slow.reset()
     assert (await call).json == R1.message("y" * (2 * MIB))
+
+
+@pytest.mark.parametrize("keys", [True, False], ids=["another caller", "another agent"])
+async def test_one_slow_party_does_not_hold_up_the_large_answers_of_another(make_gateway, raw, agent, dial, keys):
+    settings = {"callers": {"a": {"key": "a"}}, "allow_anonymous": True} if keys else {}
+    gateway = await make_gateway(limits={"max_buffered_bytes": 4 * MIB}, **settings)
+    await hog(gateway, agent, dial, "A2A-Gateway-Key: a\r\n")
+    answer = R1.message("y" * (2 * MIB))
+    assert (await raw.answers(gateway.send(raw), http_answer(answer))).json == answer
 
 
 async def test_large_card_that_nobody_reads_counts_against_the_budget(make_gateway, agent, dial):
