@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gateway.config.settings import Settings
+from gateway.core.gateway import Gateway
 from gateway.server.listeners import Listeners
-from gateway.server.state import Gateway
 from tests.support import Agent, Clock, Running
 
 pytest_plugins = ["tests.socket_fixtures"]

@@ -32,13 +32,13 @@ def resolve(target: str, as_json: bool, origin: str | None, **options: Any) -> N
 
 
 async def _resolve(settings: "Settings", target: str, origin: str | None) -> dict[str, Any]:
-    from gateway.discovery.explain import describe_live, describe_miss, describe_route
     from gateway.discovery.fetch import CardFetch
-    from gateway.discovery.offline import resolve_offline
-    from gateway.discovery.resolution import resolve_card
+    from gateway.discovery.offline import as_if_fetched
     from gateway.discovery.steps import Steps
     from gateway.protocol.errors import GatewayError
     from gateway.protocol.urls import Url
+    from gateway.upstream.explain import describe_live, describe_miss, describe_route
+    from gateway.upstream.resolution import Resolution, resolve
 
     steps, given = Steps(), read_target(target, settings.limits.max_card_bytes)
     try:
@@ -50,12 +50,9 @@ async def _resolve(settings: "Settings", target: str, origin: str | None) -> dic
     async with open_directory(settings) as directory:
         try:
             if given:
-                resolution = resolve_offline(directory, *given, served_at, steps)
+                resolution = Resolution(*as_if_fetched(directory, *given, served_at, steps), steps)
                 return describe_route(resolution, warn=bool(served_at))
-            agent = directory.typed(target, private=True)
-            resolution = resolve_card(agent, await CardFetch(agent, steps).run(), steps)
-            await resolution.settle_version()
-            return await describe_live(resolution)
+            return await describe_live(await resolve(CardFetch(directory.typed(target, private=True), steps)))
         except GatewayError as error:
             return describe_miss(error, steps)
 

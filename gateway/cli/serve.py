@@ -57,7 +57,7 @@ def check_config(file: Path) -> None:
     """Check a config FILE, with the variables and files that it names. Exits 1 if it cannot be used."""
     import asyncio
 
-    from gateway.server.state import Gateway
+    from gateway.core.gateway import Gateway
 
     async def start_without_listening() -> str:
         gateway = Gateway(settings_from({"config": file}))

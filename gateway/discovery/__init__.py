@@ -1,1 +1,4 @@
-"""From an agent's address to a route: fetch the card, cache it, choose the interface, and probe when in doubt."""
+"""From an agent's address to its endpoints: look up its settings, fetch its card, and read the card's interfaces.
+
+This package sends no A2A call. The probe and the cache of what it finds are in `gateway.upstream`.
+"""

@@ -14,7 +14,7 @@ from gateway.config.errors import ConfigError
 from gateway.config.patterns import Grant, Pattern
 from gateway.config.settings import AgentSettings, Limits, Settings
 from gateway.discovery.entries import Entries, Match
-from gateway.net.client import Client, Pool
+from gateway.net.client import Client
 from gateway.net.credentials import Credentials, TokenSource
 from gateway.net.dialer import Origin
 from gateway.net.policy import Policy
@@ -68,10 +68,10 @@ class Agent:
             or any(pattern.covers(Address(url.host, url.port, url.path)) for pattern in settings.trusted_hosts)
         )
 
-    def pool(self, url: Url, policy: Policy, trusted: bool) -> Pool:
+    def origin(self, url: Url, policy: Policy, trusted: bool) -> Origin:
         proxy = self.directory.proxies.for_url(url, self.settings.proxy)
         tls = self.tls if trusted else self.tls_elsewhere
-        return self.directory.client.pool(Origin(url, policy, tls, proxy, self.limits.connect_timeout_seconds))
+        return Origin(url, policy, tls, proxy, self.limits.connect_timeout_seconds)
 
     def trust_flag(self, url: Url) -> str:
         return "--trust " + shlex.quote(f"{self.name}={url.host}")
@@ -123,7 +123,9 @@ class Directory:
             tls_elsewhere=anonymous,
         )
         if (oauth2 := settings.oauth2) and not credentials.tokens:
-            pool = agent.pool(oauth2.token_url, self._policy.granting(oauth2.token_url), trusted=True)
+            pool = self.client.pool(
+                agent.origin(oauth2.token_url, self._policy.granting(oauth2.token_url), trusted=True)
+            )
             credentials.tokens = TokenSource(oauth2, self.client, pool, limits, partial(self._token_kept, agent.name))
         return agent
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from pathlib import Path
@@ -18,7 +18,6 @@ from gateway.net.policy import Policy, Zone, internal_flag
 from gateway.net.response import Response
 from gateway.protocol.cards.reading import CARD_PATHS, card_is_html, card_too_large, parse_card
 from gateway.protocol.errors import GatewayError, Reason
-from gateway.protocol.jsontext import JsonLimits
 from gateway.protocol.urls import Url
 from gateway.runtime.budget import FailFastLease, Lease
 
@@ -63,6 +62,11 @@ class FetchedCard:
     zone: Zone = Zone.PRIVATE
     lifetime_seconds: int = DEFAULT_SECONDS
     cache_headers: dict[bytes, bytes] = field(default_factory=dict)
+    hops: tuple[Url, ...] = ()
+    """The URL at which the card was asked for, and those to which that redirected."""
+
+    def same_as(self, other: "FetchedCard") -> bool:
+        return (self.body, self.url, self.zone) == (other.body, other.url, other.zone)
 
     @property
     def conditional_headers(self) -> bytes:
@@ -82,59 +86,66 @@ class Answer:
     seconds: float
 
 
-Accept = Callable[[bytes, str, JsonLimits], object]
-
-
 class CardFetch:
     """One search for an agent's card. `answers` collects the response from each URL that was tried."""
 
     def __init__(
         self, agent: Agent, steps: Steps, previous: FetchedCard | None = None, extra_headers: bytes = b""
     ) -> None:
-        self._agent, self._steps, self._previous, self._extra_headers = agent, steps, previous, extra_headers
+        self.agent, self.steps, self._previous, self._extra_headers = agent, steps, previous, extra_headers
         self._url: Url | None = None
         self.answers: list[Answer] = []
+        self.card: FetchedCard | None = None
+        self.seconds = 0.0
 
-    async def run(self, urls: Sequence[Url] | None = None, accept: Accept = parse_card) -> FetchedCard:
-        """Return the first body that `accept` does not raise on. `urls` defaults to the agent's own card URLs."""
-        agent, timeout = self._agent, self._agent.limits.card_timeout_seconds
+    async def run(self) -> FetchedCard:
+        """Raises the miss."""
+        started = time.perf_counter()
+        try:
+            self.card = await self._fetch()
+            return self.card
+        finally:
+            self.seconds = time.perf_counter() - started
+
+    async def _fetch(self) -> FetchedCard:
+        agent, timeout = self.agent, self.agent.limits.card_timeout_seconds
         if agent.refusal:
             raise agent.refusal.without_traceback()
         if agent.settings.card_file:
-            return self._read(agent.settings.card_file, accept)
+            return self._read(agent.settings.card_file)
         try:
             async with asyncio.timeout(timeout):
                 with FailFastLease(agent.directory.client.budget) as lease:
-                    return await self._search(urls or await card_urls(agent), accept, lease)
+                    return await self._search(await card_urls(agent), lease)
         except TimeoutError:
             where = str(self._url or agent.name)
-            self._steps.add("fetch", where, f"no card after {timeout:g} s")
+            self.steps.add("fetch", where, f"no card after {timeout:g} s")
             hint = "Make the card's host answer sooner, or raise limits.card_timeout_seconds."
             detail = f"{where} gave no card in {timeout:g} s."
             raise GatewayError(Reason.CARD_TIMEOUT, detail, hint, url=where, transient=True) from None
 
-    def _read(self, file: Path, accept: Accept) -> FetchedCard:
-        limits = self._agent.limits
+    def _read(self, file: Path) -> FetchedCard:
+        limits = self.agent.limits
         try:
             with file.open("rb") as opened:
                 body = opened.read(limits.max_card_bytes + 1)
         except OSError as error:
             detail = f"{file} cannot be read: {error.strerror}."
             raise GatewayError(Reason.CARD_NOT_FOUND, detail, "Check card_file for this agent.") from error
-        self._steps.add("read", file, f"{len(body)} bytes")
+        self.steps.add("read", file, f"{len(body)} bytes")
         if len(body) > limits.max_card_bytes:
             raise card_too_large(str(file), limits.max_card_bytes)
-        accept(body, str(file), limits)
-        return FetchedCard(body, str(file), self._agent.settings.url)
+        parse_card(body, str(file), limits)
+        return FetchedCard(body, str(file), self.agent.settings.url)
 
-    async def _search(self, urls: Sequence[Url], accept: Accept, lease: Lease) -> FetchedCard:
+    async def _search(self, urls: Sequence[Url], lease: Lease) -> FetchedCard:
         misses: list[tuple[_Relevance, GatewayError]] = []
         for url in urls:
             answer = None
             try:
                 answer = await self._follow(url, lease)
                 self.answers.append(answer)
-                return self._card_in(answer, accept)
+                return self._card_in(answer)
             except GatewayError as miss:
                 misses.append((self._relevance(miss, answer), miss.without_traceback()))
                 # A configured URL may be the card itself, so it is tried even if the paths below it are unavailable.
@@ -152,7 +163,7 @@ class CardFetch:
         return _RELEVANCE.get(miss.reason, _Relevance.DECISIVE)
 
     async def _follow(self, url: Url, lease: Lease) -> Answer:
-        agent, hops, started = self._agent, [url], time.perf_counter()
+        agent, hops, started = self.agent, [url], time.perf_counter()
         policy, tokens = agent.policy, agent.credentials.tokens
         while True:
             self._url = url
@@ -168,34 +179,34 @@ class CardFetch:
             hops.append(url)
 
     async def _get(self, url: Url, policy: Policy, headers: bytes, lease: Lease) -> tuple[Response, bytes | None]:
-        agent, started = self._agent, time.perf_counter()
+        agent, started = self.agent, time.perf_counter()
         response, body = Response(lease, agent.limits.max_card_bytes), None
-        pool = agent.pool(url, policy, agent.trusts(url))
+        pool = agent.directory.client.pool(agent.origin(url, policy, agent.trusts(url)))
         timeout = 2 * agent.limits.card_timeout_seconds  # the deadline of the whole search expires before this one
         try:
             body = (await pool.request("GET", url.target, headers, b"", response, timeout, repeatable=True)).take()
         except EgressError as error:
             if error.fault is not Fault.TOO_LARGE:
-                self._steps.add("fetch", url, str(error), started)
+                self.steps.add("fetch", url, str(error), started)
                 raise unreachable(url, error) from error
         except GatewayError as error:
-            self._steps.add("fetch", url, error.reason, started)
+            self.steps.add("fetch", url, error.reason, started)
             raise
-        self._steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), started)
+        self.steps.add("fetch", url, f"{response.status} {response.media_type}".strip(), started)
         return response, body
 
     async def _headers(self, url: Url) -> bytes:
-        credentials, headers = self._agent.credentials, _HEADERS + self._extra_headers
+        credentials, headers = self.agent.credentials, _HEADERS + self._extra_headers
         if self._previous and self._previous.url == url:
             headers += self._previous.conditional_headers
-        if self._agent.trusts(url):
+        if self.agent.trusts(url):
             headers += credentials.card_lines + (await credentials.tokens.line() if credentials.tokens else b"")
         if url.userinfo and b"\nauthorization:" not in headers.lower():
             headers += basic_line(url.userinfo)
         return headers
 
-    def _card_in(self, answer: Answer, accept: Accept) -> FetchedCard:
-        response, url, limits, previous = answer.response, answer.hops[-1], self._agent.limits, self._previous
+    def _card_in(self, answer: Answer) -> FetchedCard:
+        response, url, limits, previous = answer.response, answer.hops[-1], self.agent.limits, self._previous
         # A 304 replaces the headers that it holds, and leaves the rest (RFC 9111, 3.2).
         held = {name: response.headers[name] for name in _VALIDATORS if name in response.headers}
         if directives := [value for name, value in response.fields if name == b"cache-control"]:
@@ -210,12 +221,12 @@ class CardFetch:
             raise card_is_html(str(url)) if is_html else card_too_large(str(url), limits.max_card_bytes)
         else:
             body = answer.body
-            accept(body, str(url), limits)
+            parse_card(body, str(url), limits)
         lifetime = lifetime_seconds(held.get(b"cache-control", b"").decode("latin-1"), response.header(b"age"))
-        return FetchedCard(body, str(url), url, response.zone, lifetime, held)
+        return FetchedCard(body, str(url), url, response.zone, lifetime, held, tuple(answer.hops))
 
     def _status_error(self, url: Url, status: int) -> GatewayError:
-        agent = self._agent
+        agent = self.agent
         if status in (401, 403):
             reason, hint = Reason.CARD_DENIED, "Make the card public, or set headers or card_headers for this agent."
             if agent.settings.secrets and not agent.trusts(url):

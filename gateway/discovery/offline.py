@@ -1,8 +1,7 @@
-"""Resolving a card that was handed over and not fetched. No network is used."""
+"""A card that was handed over and not fetched. No network is used."""
 
-from gateway.discovery.agents import Directory
+from gateway.discovery.agents import Agent, Directory
 from gateway.discovery.fetch import FetchedCard
-from gateway.discovery.resolution import Resolution, resolve_card
 from gateway.discovery.steps import Steps
 from gateway.protocol.addresses import Address
 from gateway.protocol.cards.reading import CARD_PATH, card_too_large
@@ -10,12 +9,14 @@ from gateway.protocol.text import printable
 from gateway.protocol.urls import Url
 
 
-def resolve_offline(directory: Directory, name: str, body: bytes, origin: Url | None, steps: Steps) -> Resolution:
-    """`origin` is where to imagine that the card was served. Raises the miss."""
+def as_if_fetched(
+    directory: Directory, name: str, body: bytes, origin: Url | None, steps: Steps
+) -> tuple[Agent, FetchedCard]:
+    """Treat the card as if `origin` had served it. Raises the miss."""
     name = printable(name, 300)
     agent = directory.typed(origin.origin, private=True) if origin else directory.at(Address("card.invalid"))
     if len(body) > agent.limits.max_card_bytes:
         raise card_too_large(name, agent.limits.max_card_bytes)
     steps.add("read", name, f"{len(body)} bytes")
     card_url = origin if origin is None or origin.path.endswith(".json") else origin.under(CARD_PATH)
-    return resolve_card(agent, FetchedCard(body, name, card_url), steps)
+    return agent, FetchedCard(body, name, card_url)

@@ -118,7 +118,7 @@ class TokenSource:
             except GatewayError as error:
                 if error.reason is Reason.OVERLOADED:
                     raise
-                raise self._failed(f"was not asked: {error.detail.rstrip('.')}", error.hint) from error
+                raise self._failed(f"was not asked: {error.url} {error.problem}", error.hint) from error
             except InvalidJson:
                 answer = None
         answer = answer if type(answer) is dict else {}

@@ -113,7 +113,8 @@ class Dialer:
     def _refuse_ourselves(self, url: Url, ip: IpAddress) -> None:
         for host, port in self.own_listeners:
             if port == url.port and (host == ip or (host and host.is_unspecified and _is_local(ip))):
-                raise GatewayError(Reason.BLOCKED, f"{url.origin} is this gateway itself.", url=url.origin)
+                problem = "is this gateway itself"
+                raise GatewayError(Reason.BLOCKED, f"{url.origin} {problem}.", url=url.origin, problem=problem)
 
     def add_listener(self, host: str, port: int) -> None:
         self.own_listeners.add((ip_of(host), port))

@@ -86,7 +86,7 @@ class Policy:
         """Raise `blocked` unless `url` may be reached at `ip`. Behind a proxy the address can be unknown."""
 
         def blocked(problem: str, hint: str = "") -> GatewayError:
-            return GatewayError(Reason.BLOCKED, f"{url.origin} {problem}.", hint, url=url.origin)
+            return GatewayError(Reason.BLOCKED, f"{url.origin} {problem}.", hint, url=url.origin, problem=problem)
 
         spellings = (ip, ip and _unwrapped(ip))
         if any(pattern.covers(Address(url.host, url.port), one) for pattern in self.deny for one in spellings):

@@ -72,9 +72,6 @@ class Response:
     def media_type(self) -> str:
         return self.header(b"content-type").partition(";")[0].strip().lower()
 
-    def holds(self, text: bytes) -> bool:
-        return any(text in chunk for chunk in self._chunks)
-
     def take(self) -> bytes:
         """What has arrived of the body and has not been taken yet."""
         body = b"".join(self._chunks)

@@ -1,10 +1,13 @@
 """The errors that a call can end with: those that A2A defines, and the gateway's own."""
 
+from collections.abc import Sequence
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any, Self
 
 from gateway.protocol.jsontext import Position
 from gateway.protocol.text import printable
+
+Headers = Sequence[tuple[str, str]]
 
 ERROR_INFO = "type.googleapis.com/google.rpc.ErrorInfo"
 BAD_REQUEST = "type.googleapis.com/google.rpc.BadRequest"
@@ -136,6 +139,8 @@ class CallError(Exception):
     data: Any = None
     status: int = 0
     """The HTTP status, where the code does not decide it."""
+    headers: Headers = ()
+    """The agent's headers that the caller gets with this error."""
     keeps_status: bool = False
     """Whether JSON-RPC callers get that status too, in place of 200."""
 
@@ -182,7 +187,7 @@ class GatewayError(CallError):
         self.position = position
         """Where a JSON document has a syntax error."""
         self.problem = printable(problem)
-        """What is wrong with a card, as a predicate ("is empty") for use in other sentences than `detail`."""
+        """What is wrong with a card or an address, as a predicate ("is empty") for use in other sentences."""
         self.detail, self.hint = printable(detail), printable(hint)
         self.retry_after = retry_after
         self.transient = transient
@@ -203,6 +208,11 @@ class GatewayError(CallError):
         copy = GatewayError.__new__(GatewayError)
         copy.__dict__.update(self.__dict__)
         return copy
+
+
+def reason_of(error: CallError) -> Reason | None:
+    """None for an agent's own error."""
+    return error.reason if isinstance(error, GatewayError) else None
 
 
 def invalid_request(code: Code, detail: str, hint: str = "", *, field: str = "") -> GatewayError:

@@ -6,6 +6,7 @@ cuts an emoji between two chunks), so the rare document that holds one, or is hu
 
 import json
 import re
+import sys
 from collections.abc import Iterable
 from gc import get_referents
 from io import BytesIO
@@ -28,6 +29,14 @@ class Position(NamedTuple):
 
     line: int
     column: int
+
+
+class _NoLimits:
+    max_json_depth = max_json_values = sys.maxsize
+
+
+NO_LIMITS: JsonLimits = _NoLimits()
+"""For text that the gateway wrote itself, from a value that was within the limits."""
 
 
 class InvalidJson(ValueError):

@@ -43,3 +43,6 @@ EXTENDED_CARD = Operation("extended_card", ("agent/getAuthenticatedExtendedCard"
 # fmt: on
 
 OPERATIONS = (SEND, STREAM, GET, LIST, CANCEL, SUBSCRIBE, PUSH_SET, PUSH_GET, PUSH_LIST, PUSH_DELETE, EXTENDED_CARD)
+
+UNKNOWN = Operation("unknown", (None, ""), "POST", "", "Empty", "Empty")
+"""Stands for the operation of a request that names none of these, or has not been read yet."""

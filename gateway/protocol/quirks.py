@@ -1,6 +1,6 @@
 """Where implementations leave the specification, on the wire. Each entry names who forces it.
 
-The workarounds that take further calls, or a stream's memory, are in `gateway.relay.further_reads` and `.events`.
+The workarounds that need further calls, or the state of a stream, are in `gateway.upstream.compat`.
 """
 
 import base64
@@ -98,3 +98,8 @@ def refuses_version(error: AgentError, may_be_02: bool) -> bool:
 def speaks_01(error: AgentError) -> bool:
     """The sample servers of A2A 0.1 refuse `message/send` with a validation error that lists their own methods."""
     return "tasks/send" in f"{error.message} {error.data}"
+
+
+def takes_subscribe_for_an_id(error: AgentError) -> bool:
+    """The JS SDK up to 0.3.13 reads `GET /tasks/T:subscribe` as a get, and quotes that id in its "not found"."""
+    return error.code == Code.TASK_NOT_FOUND and ":subscribe" in f"{error.message} {error.data}"

@@ -7,7 +7,8 @@ party does not hold up the others.
 """
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from gateway.protocol.errors import GatewayError, Reason
@@ -128,6 +129,15 @@ class Lease:
         """Charge bytes that are already here, whether or not they fit. A negative size returns bytes."""
         self.held_bytes += size
         self._budget.quota.add(self.caller, size)
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        """Charge bytes that are already here for the time of a wait."""
+        self.charge(size)
+        try:
+            yield
+        finally:
+            self.charge(-size)
 
     def has_room(self) -> bool:
         budget = self._budget

@@ -17,15 +17,15 @@ from cachetools import LRUCache
 from gateway import __version__
 from gateway.config.settings import AgentLimits
 from gateway.config.values import Listener
-from gateway.protocol.calls import Call
+from gateway.downstream.http.replies import error_reply, json_reply
+from gateway.protocol.bindings.dialect import Envelope, Incoming, InvalidEnvelope
 from gateway.protocol.cards.reading import CARD_PATH
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, CallError, Code
 from gateway.protocol.jsontext import dumps, loads
-from gateway.protocol.operations import CANCEL, GET, SEND, STREAM
+from gateway.protocol.operations import CANCEL, GET, SEND, STREAM, UNKNOWN
 from gateway.protocol.schemas import JSON03, CodecContext, Json
 from gateway.server.listeners import Site
-from gateway.server.replies import error_reply, json_reply
 
 _LIMITS = AgentLimits()
 _CARD = {
@@ -50,15 +50,18 @@ class EchoAgent:
             return json_reply(_CARD | {"url": f"http://{request.host}/"})
         if (request.method, request.path) != ("POST", "/"):
             return web.Response(status=404)
-        call = Call("POST", "", "", "")
-        call.body = await request.clone(client_max_size=_LIMITS.max_body_bytes).read()
+        body = await request.clone(client_max_size=_LIMITS.max_body_bytes).read()
         try:
-            return self._answer(call)
+            call, wire = JSONRPC_03.decode_request(Incoming("POST", "", (), body), _LIMITS)
+        except InvalidEnvelope as invalid:
+            return error_reply(invalid.error, invalid.envelope._replace(dialect=JSONRPC_03, operation=UNKNOWN))
+        try:
+            return self._answer(call, wire)
         except CallError as error:
-            return error_reply(error, JSONRPC_03, call.id)
+            return error_reply(error, Envelope(JSONRPC_03, call.id))
 
-    def _answer(self, call: Call) -> web.Response:
-        operation, params, _ = call.decode(_LIMITS, {})
+    def _answer(self, call: Envelope, wire: Any) -> web.Response:
+        operation, params = call.operation, call.dialect.read_params(call.operation, wire, {}).value
         if call.dialect is not JSONRPC_03:
             raise AgentError(Code.METHOD_NOT_FOUND, "Method not found")
         if operation in (SEND, STREAM):

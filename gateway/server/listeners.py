@@ -11,11 +11,12 @@ from aiohttp import web
 
 from gateway.config.errors import ConfigError
 from gateway.config.values import Listener
+from gateway.core.gateway import Gateway
+from gateway.downstream.http.connection import CallerConnection, Refuse
+from gateway.downstream.http.direct_reply import is_answering
 from gateway.net.keepalive import enable_keepalive
-from gateway.server.parsing import CallerConnection, Refuse
+from gateway.runtime.shutdown import cancel_for_shutdown
 from gateway.server.routes import Router
-from gateway.server.state import Gateway
-from gateway.server.wire import is_answering
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -74,7 +75,7 @@ class Site:
         await self._http.shutdown(_LAST_WORDS_SECONDS)
 
     def _on_accept(self) -> asyncio.Protocol:
-        """uvloop accepts one connection in a turn, and a busy turn is long. So those behind it are taken along."""
+        """uvloop accepts one connection per iteration, and a busy iteration is long. This accepts up to 128 more."""
         for queue in self._queues:
             with suppress(OSError):  # none is left, or no descriptor is, which the loop's own accept deals with
                 for _ in range(_ACCEPTS_PER_TURN):
@@ -133,10 +134,9 @@ class Listeners:
             await asyncio.sleep(_POLL_SECONDS)  # also once when there is no call, for requests on their way in
             if not gateway.calls and not self.main.is_busy:
                 break
-        gateway.out_of_time = True
         if remaining := [task for task in gateway.calls.tasks if task]:
             for task in remaining:
-                task.cancel()
+                cancel_for_shutdown(task)
             await asyncio.wait(remaining, timeout=_LAST_WORDS_SECONDS)
 
     async def _close(self) -> None:

@@ -12,8 +12,8 @@ from contextlib import AsyncExitStack, suppress
 from gateway import __version__
 from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
+from gateway.core.gateway import Gateway
 from gateway.server.listeners import Listeners
-from gateway.server.state import Gateway
 from gateway.telemetry.logs import LibraryLogs
 from gateway.telemetry.output import QueuedWriter, queue_standard_streams
 

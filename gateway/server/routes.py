@@ -1,20 +1,20 @@
-"""Which handler a URL belongs to."""
+"""Maps each URL to its handler."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import web
 
+from gateway.admin import inspection
+from gateway.admin.pages import PAGES
+from gateway.core.gateway import Gateway
+from gateway.downstream.http.calls import CallHandler
+from gateway.downstream.http.cards import serve_card
+from gateway.downstream.http.replies import SERVER, error_reply
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.text import quoted
-from gateway.runtime.budget import Lease
-from gateway.server import inspection
-from gateway.server.calls import CallHandler
-from gateway.server.cards import serve_card
-from gateway.server.pages import PAGES
-from gateway.server.replies import SERVER, WRITE_BUFFER_BYTES, error_reply, send_reply
-from gateway.server.state import Gateway
-from gateway.telemetry.metrics import NONE, OTHER
+from gateway.telemetry.metrics import OTHER
+from gateway.telemetry.record import CallRecord
 
 Page = Callable[[Gateway, web.BaseRequest], Awaitable[web.Response]]
 Pages = Mapping[tuple[str, str], Page]
@@ -45,9 +45,9 @@ class Router:
         if reads and (not rest or path.endswith(CARD_PATHS)):
             # The natural URL of an agent under a path has that path between the host and the card's own.
             name = under_agents.rpartition(".well-known/")[0].removesuffix("/") if rest else segment
-            return self._guarded(self._within_budget(request, serve_card(gateway, request, name)))
+            return self._guarded(serve_card(gateway, request, name))
         if rest == "resolution" and (reads or verb == "DELETE"):
-            return self._guarded(self._within_budget(request, inspection.resolution(gateway, request, segment)))
+            return self._guarded(inspection.resolution(gateway, request, segment))
         return CallHandler(gateway, request, slash + rest, query).handle(segment)
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -55,21 +55,12 @@ class Router:
 
     def refuse(self, cause: BaseException) -> web.Response:
         """The reply to a request that reached no handler, or whose handler raised."""
-        error = cause if isinstance(cause, GatewayError) else self._gateway.bug(cause)
-        self._gateway.report(error, OTHER)
-        self._gateway.metrics.count_request((OTHER, "unknown", NONE, NONE, error.reason.value), 0)
+        error = cause if isinstance(cause, GatewayError) else self._gateway.reporter.bug(cause)
+        record = CallRecord()
+        record.outcome = error.reason.value
+        self._gateway.reporter.failure(error, OTHER)
+        self._gateway.reporter.count(record)
         return error_reply(error)
-
-    async def _within_budget(self, request: web.BaseRequest, handling: Awaitable[web.Response]) -> web.StreamResponse:
-        """An agent decides how large its card is, so a large one counts as held until the caller has read it."""
-        response, gateway = await handling, self._gateway
-        if isinstance(response.body, bytes) and len(response.body) > WRITE_BUFFER_BYTES:
-            with Lease(gateway.budget, inspection.admit_reader(gateway, request).name) as lease:
-                lease.reserve(len(response.body))
-                return await send_reply(
-                    request, response, response.body, gateway.setup.settings.limits.call_timeout_seconds
-                )
-        return response
 
     async def _page(self, pages: Pages, request: web.BaseRequest, path: str) -> web.Response:
         path = path.rstrip("/") or "/"
@@ -86,20 +77,21 @@ class Router:
         try:
             response = await handling
         except GatewayError as error:
-            self._gateway.report(error, OTHER)
+            self._gateway.reporter.failure(error, OTHER)
             asks = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
             response = error_reply(error, headers=asks if error.reason is Reason.UNAUTHENTICATED else ())
         except ConnectionError:
             raise
         except Exception as error:
-            response = error_reply(self._gateway.bug(error))
-        response.headers.update([SERVER])
+            response = error_reply(self._gateway.reporter.bug(error))
+        if not response.prepared:
+            response.headers.update([SERVER])
         if self._gateway.draining:
             response.force_close()
         return response
 
 
 def _target(request: web.BaseRequest) -> str:
-    """As it was sent, so that an encoded slash stays apart from a real one. It may be a whole URL (RFC 9112, 3.2.2)."""
+    """The path and query as they were sent, so that an encoded slash stays apart from a real one."""
     target = request.raw_path
-    return target if target[:1] == "/" else request.rel_url.raw_path_qs
+    return target if target[:1] == "/" else request.rel_url.raw_path_qs  # a whole URL (RFC 9112, 3.2.2)

@@ -6,11 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from gateway.discovery.agents import Agent, Directory
-from gateway.discovery.explain import first_route
 from gateway.discovery.fetch import Answer, CardFetch, FetchedCard
-from gateway.discovery.probe import probe
-from gateway.discovery.resolution import Resolution, resolve_card
-from gateway.discovery.routes import Route
 from gateway.discovery.steps import Steps
 from gateway.net.errors import EgressError, Fault
 from gateway.protocol.cards.reading import LEGACY_CARD_PATH, parse_object
@@ -19,6 +15,9 @@ from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import GatewayError, Stage
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import printable
+from gateway.upstream import failures
+from gateway.upstream.resolution import Resolution, resolve
+from gateway.upstream.route import Route
 from gateway.validator.report import grade, no_card
 from gateway.validator.shapes import resembles_a_card
 from gateway.validator.subject import Outcome, Probed, Served, Subject
@@ -52,22 +51,19 @@ async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
     steps = Steps()
     route: Json | GatewayError
     probes: list[Probed] = []
-    card, answers = await _fetch(agent, steps)
-    if isinstance(card, GatewayError):
+    fetch, resolution = await _resolve(agent, steps)
+    card, answers = fetch.card, fetch.answers
+    answer = answers[-1] if answers else None
+    if isinstance(resolution, Resolution):
+        probes = await _probe_routes(resolution) if with_probe else []
+        route, card = _route_taken(resolution, probes), resolution.card
+    elif card:
+        route = resolution
+    elif answer := _best_object(answers, agent):
         # A JSON object that the gateway refuses as a card is still graded field by field.
-        route, answer = card, _best_object(answers, agent)
-        if answer is None:
-            return no_card(card) | {"fetched": None, "probe": None, "steps": steps}
-        card = FetchedCard(answer.body or b"", str(answer.hops[-1]), answer.hops[-1])
+        route, card = resolution, FetchedCard(answer.body or b"", str(answer.hops[-1]), answer.hops[-1])
     else:
-        answer = answers[-1] if answers else None
-        try:
-            resolution = resolve_card(agent, card, steps)
-        except GatewayError as miss:
-            route = miss.without_traceback()
-        else:
-            probes = await _probe_routes(resolution) if with_probe else []
-            route = _route_taken(resolution, probes)
+        return no_card(resolution) | {"fetched": None, "probe": None, "steps": steps}
     served = _served(answer, answers) if answer else None
     report = await run(
         lambda: grade(Subject(parse_object(card.body, "", agent.limits), card.url, served, probes), route)
@@ -76,18 +72,16 @@ async def grade_live(agent: Agent, *, with_probe: bool, run: Runner) -> Json:
     return report | {"fetched": _fetched(answer) if answer else None, "probe": outcomes or None, "steps": steps}
 
 
-async def _fetch(
-    agent: Agent, steps: Steps, as_browser: bool = True
-) -> tuple[FetchedCard | GatewayError, list[Answer]]:
+async def _resolve(agent: Agent, steps: Steps, as_browser: bool = True) -> tuple[CardFetch, Resolution | GatewayError]:
     fetch = CardFetch(agent, steps, extra_headers=f"Origin: {_ORIGIN}\r\n".encode() * as_browser)
     try:
-        return await fetch.run(), fetch.answers
+        return fetch, await resolve(fetch, with_probe=False)
     except GatewayError as miss:
         if miss.reason.stage is Stage.ADMISSION:
             raise
-        if as_browser and any(answer.response.status == 403 for answer in fetch.answers):
-            return await _fetch(agent, steps, as_browser=False)  # some servers refuse a foreign Origin outright
-        return miss.without_traceback(), fetch.answers
+        if as_browser and not fetch.card and any(answer.response.status == 403 for answer in fetch.answers):
+            return await _resolve(agent, steps, as_browser=False)  # some servers refuse a foreign Origin outright
+        return fetch, miss.without_traceback()
 
 
 def _best_object(answers: list[Answer], agent: Agent) -> Answer | None:
@@ -131,10 +125,10 @@ def _fetched(answer: Answer) -> Json:
 async def _probe_routes(resolution: Resolution) -> list[Probed]:
     """Probe the routes that calls would take: one, or one for each version."""
     probes = []
-    for route in [route for route in resolution.routes if route in resolution.by_version.values()]:
-        interface, own = route.interface, route.dialect.version
+    for route in resolution.routes_in_use():
+        interface, own = route.endpoint.interface, route.dialect.version
         try:
-            await route.agent.directory.client.dialer.allowed(route.pool.origin)
+            await route.endpoint.check_address()
         except EgressError as error:
             probes.append(Probed(interface, "not_a2a", f"{error}."))
         except GatewayError as error:
@@ -143,33 +137,35 @@ async def _probe_routes(resolution: Resolution) -> list[Probed]:
             probes.append(Probed(interface, "blocked", f"may not be called: {error.detail} {error.hint}".strip()))
         else:
             versions = sorted(VERSIONS, key=lambda version: interface.certain and version != own)
-            found = await probe(route, versions, resolution.steps)
-            resolution.correct(route, found)
+            found = await resolution.probe(route, versions)
             probes.append(Probed(interface, *_outcome(route, found, resolution)))
     return probes
 
 
 def _outcome(declared: Route, found: Route, resolution: Resolution) -> tuple[Outcome, str]:
-    if found.speaks_a2a:
-        if declared.interface.certain and found.dialect is not declared.dialect:
+    if found.findings.speaks_a2a:
+        if declared.endpoint.interface.certain and found.dialect is not declared.dialect:
             return "other_version", f"is declared as {declared.dialect.name}, but speaks {found.dialect.name}."
         return "a2a", ""
-    error, answers = found.replies[-1].error, printable("; ".join(reply.said for reply in found.replies), 1200)
+    error, answers = (
+        found.findings.replies[-1].error,
+        printable("; ".join(reply.said for reply in found.findings.replies), 1200),
+    )
     if isinstance(error, GatewayError) and error.reason.stage is Stage.ADMISSION:
         raise error.without_traceback()
-    if any(reply.status in _DENIED for reply in found.replies) or _wants_certificate(found, resolution):
+    if any(reply.status in _DENIED for reply in found.findings.replies) or _wants_certificate(found, resolution):
         return "needs_credentials", ""
-    if error and len(found.replies) == 1:
+    if error and len(found.findings.replies) == 1:
         return "not_a2a", printable(error.message if isinstance(error, GatewayError) else f"{error}.", 600)
-    if any(reply.speaks_a2a is None and not reply.error for reply in found.replies):
+    if any(reply.speaks_a2a is None and not reply.error for reply in found.findings.replies):
         return "open", f"gave no clear answer when asked for a task that cannot exist ({answers})."
     return "not_a2a", f"did not answer in A2A when asked for a task that cannot exist ({answers})."
 
 
 def _wants_certificate(route: Route, resolution: Resolution) -> bool:
     """Mutual TLS has no 401. The server ends the handshake or, with TLS 1.3, disconnects just after it."""
-    error = route.replies[-1].error
-    if not isinstance(error, EgressError) or route.interface.url.scheme != "https":
+    error = route.findings.replies[-1].error
+    if not isinstance(error, EgressError) or route.endpoint.interface.url.scheme != "https":
         return False
     hung_up = error.fault is Fault.CLOSED or (error.fault is Fault.CONNECT and error.__cause__ is None)
     if not hung_up and (error.fault is not Fault.TLS or isinstance(error.__cause__, ssl.SSLCertVerificationError)):
@@ -178,10 +174,13 @@ def _wants_certificate(route: Route, resolution: Resolution) -> bool:
 
 
 def _route_taken(resolution: Resolution, probes: list[Probed]) -> Json:
-    route = first_route(resolution)
-    interface = route.interface
-    if route.speaks_a2a is False:
-        return {"reason": "endpoint_not_a2a", "message": route.not_a2a("fails the probe in both versions").detail}
+    route = resolution.routes_in_use()[0]
+    interface = route.endpoint.interface
+    if route.findings.speaks_a2a is False:
+        return {
+            "reason": "endpoint_not_a2a",
+            "message": failures.not_a2a(route.endpoint, "fails the probe in both versions").detail,
+        }
     if blocked := next((each for each in probes if each.interface == interface and each.outcome == "blocked"), None):
         return {"reason": "blocked", "message": blocked.sentence()}
     return {"endpoint": interface.written, "dialect": route.dialect.name, "certain": interface.certain}

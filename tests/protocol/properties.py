@@ -10,13 +10,14 @@ from contextlib import suppress
 from gateway.config.settings import Limits
 from gateway.discovery.freshness import lifetime_seconds
 from gateway.protocol.addresses import Address
-from gateway.protocol.calls import Call
+from gateway.protocol.bindings.dialect import InvalidEnvelope
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import parse_card
 from gateway.protocol.cards.writing import rewrite_card
 from gateway.protocol.dialects import DIALECTS
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, dumps
+from gateway.protocol.requests import decode_request
 from gateway.protocol.schemas import CodecContext
 from gateway.protocol.sse import EventParser
 from gateway.protocol.urls import Url, shown
@@ -79,10 +80,12 @@ def check_card(body):
 def check_request(verb, target, version, body):
     path, _, query = target.partition("?")
     for dialect in DIALECTS.values():
-        call = Call(verb, path, query, version)
-        call.body = body
         try:
-            operation, params, notes = call.decode(LIMITS, {})
+            call, wire = decode_request(verb, path, query, version, body, LIMITS)
+            operation, (params, notes) = call.operation, call.dialect.read_params(call.operation, wire, {})
+        except InvalidEnvelope as invalid:
+            json.loads(invalid.envelope.dialect.encode_error(invalid.error, invalid.envelope.id).body)
+            return
         except GatewayError as error:
             json.loads(call.dialect.encode_error(error, call.id).body)
             return

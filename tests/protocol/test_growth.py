@@ -6,11 +6,11 @@ import tracemalloc
 import pytest
 
 from gateway.config.settings import Limits
-from gateway.protocol.calls import Call
 from gateway.protocol.cards.reading import parse_card
 from gateway.protocol.cards.writing import rewrite_card
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.jsontext import dumps
+from gateway.protocol.requests import decode_request
 from gateway.protocol.sse import EventParser
 
 LIMITS = Limits()
@@ -20,9 +20,8 @@ def translation(**fields):
     body = json.dumps({"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "x"}], **fields}}).encode()
 
     def run():
-        call = Call("POST", "/message:send", "", "")
-        call.body = body
-        return JSONRPC_03.encode_request(*call.decode(LIMITS, {})).body
+        call, wire = decode_request("POST", "/message:send", "", "", body, LIMITS)
+        return JSONRPC_03.encode_request(call.operation, *call.dialect.read_params(call.operation, wire, {})).body
 
     return run
 

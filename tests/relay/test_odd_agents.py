@@ -90,7 +90,7 @@ async def test_agents_explanation_reaches_the_caller_and_not_the_log(gateway, ag
 
 @pytest.mark.parametrize("first", [J3.message("1"), J3.status("completed", final=False)])
 async def test_pause_does_not_end_a_stream_that_its_agent_has_not_ended(gateway, make_agent, monkeypatch, first):
-    monkeypatch.setattr("gateway.relay.streamed._AFTER_FINAL_SECONDS", 0.01)
+    monkeypatch.setattr("gateway.upstream.compat.normalizer._AFTER_FINAL_SECONDS", 0.01)
 
     async def answer(seen):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})

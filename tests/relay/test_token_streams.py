@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from gateway.relay.repeats import Repeats
 from tests.relay.wire import J1, J3, R1, R3, each
 from tests.sockets import frame
 from tests.support import sse
@@ -129,17 +128,3 @@ async def test_stream_that_goes_back_to_repeated_statuses_and_closes_is_still_cu
     working = [J1.status("working", message=J1.bare_message(text)) for text in RUN]
     agent.answer = J1.stream(J1.task("working"), *working, *[J1.status("input-required")] * 4, *working)
     assert (await gateway.stream(agent)).message.startswith("stream_interrupted: ")
-
-
-def test_like_events_are_translated_the_ordinary_way_only_once():
-    repeats, frames, asked = Repeats(), [], []
-    events = [b'{"text": "%d", "messageId": "m%d"}' % (number, number) for number in range(5)]
-
-    def swap(data):
-        asked.append(data)
-        return json.dumps(list(json.loads(data).values())[::-1]).encode()
-
-    repeats.learn(events[0], swap)
-    repeats.learn(events[1], swap)
-    assert repeats.translate([*events, b'{"text": "5"}'], 2, frames) == 5
-    assert (frames, len(asked)) == ([b'["m2", "2"]', b'["m3", "3"]', b'["m4", "4"]'], 1)

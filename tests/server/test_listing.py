@@ -1,8 +1,11 @@
 """Listing tasks is refused wherever the list could hold those of other callers."""
 
+import json
+
 import pytest
 
 from tests.relay.wire import J1
+from tests.support import CARD_PATH, card_for
 
 SCHEMES = {"bearer": {"type": "http", "scheme": "bearer"}, "certificate": {"type": "mutualTLS"}}
 OURS = {"headers": {"Authorization": "Bearer ours"}}
@@ -39,6 +42,7 @@ def lists(make_gateway, agent):
         ([{"undeclared": []}], {}, False),
         ([{"bearer": []}], OURS, False),
         ([{"bearer": []}], {}, True),
+        ([{"bearer": []}], {"headers": {"X-Team": "blue"}}, True),
         ([], {"shared_tasks": True}, True),
         ([{"bearer": []}], OURS | {"shared_tasks": True}, True),
     ],
@@ -57,6 +61,8 @@ async def test_only_caller_of_an_agent_may_list(lists, entry, anonymous):
     ("anns", "bobs", "security", "allowed"),
     [
         ({}, {}, [], False),
+        ({"headers": {"X-Team": "red"}}, {"headers": {"Authorization": "Bearer unchecked"}}, [], False),
+        (OURS, {"headers": {"authorization": "Bearer ours", "X-Team": "blue"}}, [{"bearer": []}], False),
         (OURS, OURS, [{"bearer": []}], False),
         (OURS, {"headers": {"Authorization": "Bearer other"}}, [{"bearer": []}], True),
     ],
@@ -64,6 +70,18 @@ async def test_only_caller_of_an_agent_may_list(lists, entry, anonymous):
 async def test_second_name_for_an_agent_is_no_way_round(lists, agent, anns, bobs, security, allowed):
     others = {"alias": {"url": agent.url.replace("127.0.0.1", "localhost") + "/", **bobs}}
     assert await lists(security, anns, ["alias"], others) == allowed
+
+
+@pytest.mark.parametrize("by", ["card_url", "card_file"])
+async def test_name_that_finds_the_card_in_another_way_is_no_way_round(lists, agent, tmp_path, by):
+    (file := tmp_path / "card.json").write_text(json.dumps(agent.card))
+    alias = {by: str(file) if by == "card_file" else agent.url + CARD_PATH}
+    assert not await lists(bobs_scope=["alias"], others={"alias": alias})
+
+
+async def test_another_agent_on_the_same_host_is_no_reason_to_refuse(lists, agent):
+    agent.pages["/other" + CARD_PATH] = card_for(agent.url + "/other/a2a")
+    assert await lists(bobs_scope=["other"], others={"other": {"url": agent.url + "/other"}})
 
 
 async def test_agents_own_address_is_no_way_round(lists, agent):

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from gateway.config.values import Rate
+from gateway.core import ratelimit
+from gateway.core.ratelimit import RateLimiter
 from gateway.protocol.errors import GatewayError
-from gateway.server import ratelimit
-from gateway.server.ratelimit import RateLimiter
 from gateway.telemetry.logs import Log
 from gateway.telemetry.metrics import Metrics
 from tests.support import Clock

@@ -9,7 +9,8 @@ import pytest
 from joserfc.jwk import ECKey
 
 from gateway.config.settings import Settings
-from gateway.discovery import resolution, resolver
+from gateway.discovery import endpoints
+from gateway.upstream import resolver
 from tests.discovery.test_signatures import KEY, sign
 from tests.net.rigs import REPLY, Authority, methods, page, redirect, settled, speaking
 from tests.support import CARD_PATH, card_for
@@ -216,7 +217,7 @@ async def test_reload_reads_no_card_and_frees_the_settings_of_idle_agents(make_g
     await settled(gateway)
     old = weakref.ref(gateway.state.setup.directory), weakref.ref(gateway.state.setup.resolver)
     with monkeypatch.context() as patch:
-        patch.setattr(resolution, "parse_card", None)
+        patch.setattr(endpoints, "parse_card", None)
         gateway.state.configure(gateway.state.setup.settings)
     await gateway.get("/healthz")
     gc.collect()

@@ -61,7 +61,7 @@ def test_file_is_graded_without_loading_the_server(file):
 def test_server_starts_without_loading_the_validator():
     script = "import sys, gateway.cli, gateway.server.process; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "gateway.server.pages" in loaded
+    assert "gateway.admin.pages" in loaded
     assert "gateway.validator" not in loaded
 
 

@@ -1,17 +1,29 @@
 """What every dialect can do, and the part of it that does not depend on the binding."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from gateway.protocol.errors import CODES, ERROR_INFO, CallError, Code, GatewayError, Malformed, NotA2A, invalid_request
+from gateway.protocol.errors import (
+    CODES,
+    ERROR_INFO,
+    CallError,
+    Code,
+    GatewayError,
+    Malformed,
+    NotA2A,
+    Reason,
+    invalid_request,
+)
 from gateway.protocol.jsontext import UNKNOWN_SIZE, InvalidJson, JsonLimits, JsonTooLarge, dumps, loads
-from gateway.protocol.operations import Operation
-from gateway.protocol.schemas import JSON03, CodecContext, Json, Schema
+from gateway.protocol.operations import UNKNOWN, Operation
+from gateway.protocol.schemas import JSON03, CodecContext, Json, Payload, Schema
 
 Version = Literal["0.3", "1.0"]
 Binding = Literal["jsonrpc", "rest"]
+Query = Sequence[tuple[str, str]]
 
 JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
@@ -27,6 +39,33 @@ class Outgoing:
     """What follows the interface's URL."""
     query: str
     body: bytes
+
+
+class Incoming(NamedTuple):
+    """A caller's HTTP request."""
+
+    verb: str
+    path: str
+    """What follows the agent's address, still percent-encoded."""
+    query: Query
+    body: bytes
+
+
+class Envelope(NamedTuple):
+    """What a request says apart from its params. A reply or an error needs no more to take the caller's own form."""
+
+    dialect: "Dialect"
+    id: Any = None
+    operation: Operation = UNKNOWN
+    query: Query = ()
+    """The query parameters that are not the operation's."""
+
+
+class InvalidEnvelope(Exception):
+    """A request names no operation that can be carried out. `envelope` holds as much as was understood of it."""
+
+    def __init__(self, error: GatewayError, envelope: Envelope) -> None:
+        self.error, self.envelope = error, envelope
 
 
 class Reply(NamedTuple):
@@ -89,12 +128,14 @@ class Dialect(ABC):
 
     # Toward the caller
 
-    def read_params(
-        self, operation: Operation, wire: Any, dropped: dict[str, str], size: int = 0
-    ) -> tuple[Json, CodecContext]:
+    @abstractmethod
+    def decode_request(self, request: Incoming, limits: JsonLimits) -> tuple[Envelope, Any]:
+        """The envelope of a request, and its params in their wire form. Raises InvalidEnvelope."""
+
+    def read_params(self, operation: Operation, wire: Any, dropped: dict[str, str], size: int = 0) -> Payload:
         context = CodecContext(self.schema, dropped, size, True)
         try:
-            return self.schema.codecs[operation.params].read(wire, context), context
+            return Payload(self.schema.codecs[operation.params].read(wire, context), context)
         except Malformed as error:
             raise invalid_params(error, self) from error
 
@@ -112,6 +153,21 @@ class Dialect(ABC):
     def encode_error_event(self, error: CallError, call_id: Any) -> bytes:
         """An error within a stream."""
         return b"event: error\ndata: %b\n\n" % self.encode_error(error, call_id).body
+
+
+def take_from_query(query: Query, names: Collection[str]) -> tuple[dict[str, str], Query]:
+    """The parameters with these names that have a value, and the parameters with other names."""
+    taken = {name: value for name, value in query if name in names and value}
+    return taken, [pair for pair in query if pair[0] not in names]
+
+
+def parse_body(body: bytes, limits: JsonLimits) -> Any:
+    try:
+        return loads(body, limits)
+    except JsonTooLarge as error:
+        raise GatewayError(Reason.TOO_LARGE, f"The request {error}.") from error
+    except InvalidJson as error:
+        raise invalid_request(Code.PARSE_ERROR, f"The request {error}.") from error
 
 
 def invalid_params(error: Malformed, dialect: Dialect) -> CallError:

@@ -2,15 +2,40 @@
 
 import re
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from gateway.protocol import operations, quirks
-from gateway.protocol.bindings.dialect import Dialect, Outgoing, Reply, Version, error_body, error_details, known_code
-from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, Code, NotA2A
-from gateway.protocol.jsontext import dumps
-from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, SUBSCRIBE, Operation
+from gateway.protocol.bindings.dialect import (
+    Dialect,
+    Envelope,
+    Incoming,
+    InvalidEnvelope,
+    Outgoing,
+    Query,
+    Reply,
+    Version,
+    error_body,
+    error_details,
+    known_code,
+    parse_body,
+    take_from_query,
+)
+from gateway.protocol.errors import (
+    CODES,
+    UNTYPED_CODE,
+    AgentError,
+    CallError,
+    Code,
+    GatewayError,
+    NotA2A,
+    invalid_request,
+)
+from gateway.protocol.jsontext import JsonLimits, dumps
+from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, PUSH_SET, SUBSCRIBE, Operation
 from gateway.protocol.schemas import CodecContext, Json, Schema
 from gateway.protocol.schemas.context import UNKNOWN_FIELD
+from gateway.protocol.schemas.objects import OBJECTS
+from gateway.protocol.text import quoted, snake_case
 
 _RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -29,6 +54,8 @@ _RPC_STATUSES = {
 _BY_CLASS_NAME = {code.class_name: code for code in Code}
 _PUSH_OPERATIONS = (operations.PUSH_SET, operations.PUSH_GET, operations.PUSH_LIST, PUSH_DELETE)
 NO_SUCH_ROUTE = frozenset({404, 405, 410})
+SDK_PREFIX = "/sdk"
+"""The served card gives this as its rest-0.3 URL, which tells SDK clients from hand-written ones."""
 
 
 class Rest(Dialect):
@@ -44,6 +71,53 @@ class Rest(Dialect):
         else:
             self.content_type = "application/a2a+json"
         self._path_keys = {operation: re.findall(r"{(\w+)}", path) for operation, (_, path) in self.routes.items()}
+        self._patterns = self._route_patterns()
+
+    def _route_patterns(self) -> dict[str, list[tuple[re.Pattern[str], Operation]]]:
+        """The routes that callers may use, by verb."""
+        routes = [(verb, path, operation) for operation, (verb, path) in self.routes.items()]
+        routes += [(verb, self.routes[SUBSCRIBE][1], SUBSCRIBE) for verb in ("GET", "POST")]
+        if self.is_03:
+            routes.append(("GET", "/" + quirks.EXTENDED_CARD_PATH_02, EXTENDED_CARD))
+        prefix = f"(?:{SDK_PREFIX})?" if self.is_03 else r"(?:/(?P<tenant>[^/]+))??"
+        by_verb: dict[str, list[tuple[re.Pattern[str], Operation]]] = {}
+        # A bare id would also match "T:subscribe", so routes that end in an action come first.
+        for verb, path, operation in sorted(routes, key=lambda route: ":" not in route[1]):
+            pattern = re.sub(r"{(\w+)}", r"(?P<\1>[^/]*)", path)
+            by_verb.setdefault(verb, []).append((re.compile(prefix + pattern), operation))
+        return by_verb
+
+    def decode_request(self, request: Incoming, limits: JsonLimits) -> tuple[Envelope, Any]:
+        operation, match = self._match(request)
+        query = request.query
+        try:
+            wire = parse_body(request.body, limits) if request.body else {}
+            if type(wire) is dict and query:
+                wire, query = self._with_query(wire, request, operation)
+            if type(wire) is dict and match.lastindex:
+                _add_path_values(wire, match)
+        except GatewayError as error:
+            raise InvalidEnvelope(error.without_traceback(), Envelope(self, None, operation)) from None
+        return Envelope(self, None, operation, query), wire
+
+    def _match(self, request: Incoming) -> tuple[Operation, re.Match[str]]:
+        for pattern, operation in self._patterns.get(request.verb, ()):
+            if match := pattern.fullmatch(request.path):
+                return operation, match
+        detail = f"{self.name} has no route {request.verb} {quoted(request.path)}."
+        hint = "An agent under a path is one segment: write each of its slashes as %2F."
+        raise InvalidEnvelope(invalid_request(Code.METHOD_NOT_FOUND, detail, hint), Envelope(self))
+
+    def _with_query(self, wire: Json, request: Incoming, operation: Operation) -> tuple[Json, Query]:
+        """The params with those that the query holds, and the rest of the query."""
+        if request.verb != "POST":
+            names = [key.rstrip("*") for key in OBJECTS[operation.params]]
+            taken, rest = take_from_query(request.query, {*names, *map(snake_case, names)})
+            return wire | taken, rest
+        if operation is PUSH_SET and self.is_03:
+            taken, rest = take_from_query(request.query, {"configId", "config_id"})  # the proto puts it there
+            return taken | wire, rest
+        return wire, request.query
 
     def encode_request(
         self, operation: Operation, params: Json, context: CodecContext, call_id: Any = None
@@ -106,6 +180,17 @@ class Rest(Dialect):
             body = {"code": status, "status": rpc_status, "message": error.message, "details": error_details(error)}
             body = {"error": body}
         return Reply(status, self.content_type, error_body(body, error))
+
+
+def _add_path_values(wire: Json, match: re.Match[str]) -> None:
+    for key, segment in match.groupdict().items():
+        if segment is not None:
+            wire.pop(snake_case(key), None)
+            try:
+                wire[key] = unquote(segment, errors="surrogatepass")
+            except UnicodeDecodeError:
+                detail = f"In the path, {key} is not UTF-8 text."
+                raise invalid_request(Code.INVALID_PARAMS, detail, field=key) from None
 
 
 def _segment(value: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from gateway.protocol.bindings.dialect import Version
-from gateway.protocol.calls import SDK_PREFIX
+from gateway.protocol.bindings.rest import SDK_PREFIX
 from gateway.protocol.cards.fields import CAPABILITIES, CARD, SKILL, ObjectType
 from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
 from gateway.protocol.cards.reading import field, flag, items, text, texts

@@ -49,3 +49,10 @@ class CodecContext:
             elif name and value not in (None, "", [], {}):
                 self.dropped[name] = name if standard else UNKNOWN_FIELD
         self.unknown_fields.clear()
+
+
+class Payload(NamedTuple):
+    """The params of a request, or one event, in the canonical form. Writing it in a schema uses it up."""
+
+    value: Json
+    context: CodecContext

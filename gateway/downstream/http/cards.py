@@ -1,0 +1,45 @@
+"""Serves an agent's card."""
+
+from aiohttp import web
+
+from gateway.core.cards import served_card
+from gateway.core.gateway import Gateway
+from gateway.downstream.http.forwarded import agent_url
+from gateway.downstream.http.replies import error_reply
+from gateway.downstream.http.writing import within_budget
+from gateway.protocol.bindings.dialect import JSON
+from gateway.protocol.errors import GatewayError, Reason
+from gateway.telemetry.record import OK, CallRecord
+
+
+async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> web.StreamResponse:
+    setup, reporter, record = gateway.setup, gateway.reporter, CallRecord("card")
+    record.outcome = Reason.CALLER_DISCONNECTED.value
+    try:
+        caller, agent = await setup.admission.admit(request.headers, name, record)
+        resolution = await setup.resolver.resolve(agent)
+        body, etag = served_card(resolution, agent_url(request, setup.settings, agent.address))
+        record.outcome = OK
+    except Exception as raised:
+        error = raised if isinstance(raised, GatewayError) else reporter.bug(raised)
+        if not name and error.reason is Reason.INVALID_ADDRESS:
+            error = _no_agent()
+        record.outcome = error.reason.value
+        reporter.failure(error, record.agent, operation="card")
+        return error_reply(error)
+    finally:
+        reporter.count(record)
+    max_age = max(0, int(resolution.expires_at - gateway.clock()))
+    headers = {"ETag": etag, "Cache-Control": f"private, max-age={max_age}"}
+    held = request.headers.get("If-None-Match", "")
+    if etag in held or held == "*":
+        return web.Response(status=304, headers=headers)
+    headers |= {"Content-Type": JSON, "X-Content-Type-Options": "nosniff"}
+    return await within_budget(gateway, request, caller, web.Response(body=body, headers=headers))
+
+
+def _no_agent() -> GatewayError:
+    detail = "The URL names no agent: the JS SDK drops the last segment of a base URL that has no final slash."
+    error = GatewayError(Reason.INVALID_ADDRESS, detail, "End the base URL with a slash: /agents/example.com/")
+    error.status = 404
+    return error

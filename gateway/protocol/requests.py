@@ -1,0 +1,42 @@
+"""Recognises a caller's HTTP request as an operation in one of the dialects."""
+
+from typing import Any
+from urllib.parse import parse_qsl
+
+from gateway.protocol.bindings.dialect import Dialect, Envelope, Incoming, InvalidEnvelope, Query, take_from_query
+from gateway.protocol.bindings.rest import SDK_PREFIX
+from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_10
+from gateway.protocol.errors import Code, invalid_request
+from gateway.protocol.jsontext import JsonLimits
+from gateway.protocol.quirks import EXTENDED_CARD_PATH_02
+from gateway.protocol.text import quoted
+from gateway.protocol.versions import major_minor, spoken_as
+
+VERSION_HEADER = "A2A-Version"
+_USUAL_VERSIONS = frozenset({"", "1.0", "0.3"})
+_PATHS_03 = ("/v1/", f"{SDK_PREFIX}/v1/", "/" + EXTENDED_CARD_PATH_02)
+
+
+def dialect_at(path: str, version: str) -> Dialect:
+    """The dialect that a path below the agent's address and an A2A-Version header suggest."""
+    if len(path) <= 1:
+        return JSONRPC_10 if version[:1] == "1" else JSONRPC_03
+    # /v1/message:send is also 1.0 with the tenant "v1", so only the header can tell the two apart.
+    return REST_03 if path.startswith(_PATHS_03) and version[:1] != "1" else REST_10
+
+
+def decode_request(
+    verb: str, path: str, query: str, version: str, body: bytes, limits: JsonLimits
+) -> tuple[Envelope, Any]:
+    """The envelope of a request, and its params in their wire form. Raises InvalidEnvelope."""
+    dialect = dialect_at(path, version)
+    pairs: Query = parse_qsl(query, keep_blank_values=True) if query else ()
+    if pairs and not version:
+        taken, pairs = take_from_query(pairs, {VERSION_HEADER})
+        version = taken.get(VERSION_HEADER, "")
+    decoded = dialect.decode_request(Incoming(verb, path, pairs, body), limits)
+    if version not in _USUAL_VERSIONS and not spoken_as(major_minor(version) or ""):
+        detail = f"{VERSION_HEADER} {quoted(version)} is not supported."
+        error = invalid_request(Code.VERSION_NOT_SUPPORTED, detail, "Use 1.0 or 0.3.", field=VERSION_HEADER)
+        raise InvalidEnvelope(error, decoded[0])
+    return decoded

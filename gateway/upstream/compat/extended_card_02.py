@@ -1,0 +1,50 @@
+"""A2A 0.2 has no method for the extended card. The Python SDK 0.2 serves it by a GET beside its endpoint."""
+
+from collections.abc import Awaitable
+from dataclasses import replace
+
+from gateway.discovery.endpoints import Endpoint
+from gateway.protocol import quirks
+from gateway.protocol.bindings.dialect import Outgoing
+from gateway.protocol.dialects import JSONRPC_03, REST_03
+from gateway.protocol.errors import AgentError, CallError
+from gateway.protocol.operations import EXTENDED_CARD
+from gateway.upstream.base import CallContext, NotStarted, Result
+from gateway.upstream.compat.workaround import Workaround
+from gateway.upstream.http.transport import HttpTransport
+from gateway.upstream.request import Request
+
+
+class ExtendedCard02(Workaround):
+    @staticmethod
+    def applies_to(endpoint: Endpoint) -> bool:
+        return endpoint.dialect is JSONRPC_03
+
+    def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
+        wants_card = request.operation is EXTENDED_CARD
+        return self._card(request, context) if wants_card else self.inner.unary(request, context)
+
+    async def _card(self, request: Request, context: CallContext) -> Result:
+        try:
+            return await self.inner.unary(request, context)
+        except NotStarted as refusal:
+            if isinstance(refusal.error, AgentError) and (result := await self._get_beside(request, context)):
+                return result
+            raise
+
+    async def _get_beside(self, request: Request, context: CallContext) -> Result | None:
+        interface, limits = self.endpoint.interface, self.endpoint.agent.limits
+        parent = interface.url._replace(path=interface.url.path.rstrip("/").rpartition("/")[0])
+        beside = replace(self.endpoint, interface=replace(interface, url=parent, dialect=REST_03))
+        try:
+            return await HttpTransport(beside, _to_02_path).unary(request, context.within(limits.card_timeout_seconds))
+        except NotStarted:
+            return None
+        except CallError as error:
+            if error.keeps_status:  # the caller can act on a 401, for example
+                raise
+            return None
+
+
+def _to_02_path(outgoing: Outgoing) -> None:
+    outgoing.path = "/" + quirks.EXTENDED_CARD_PATH_02

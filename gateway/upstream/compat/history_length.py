@@ -1,0 +1,43 @@
+"""Cuts a task's history to the caller's historyLength. The Python SDK 0.2 ignores it, and 0.3 takes 0 for "all"."""
+
+from collections.abc import Awaitable, Iterable
+from contextlib import aclosing
+
+from gateway.protocol.operations import GET, LIST
+from gateway.protocol.schemas import Json
+from gateway.upstream.base import CallContext, Result, Stream
+from gateway.upstream.compat.workaround import Workaround
+from gateway.upstream.request import Request
+
+
+class HistoryLength(Workaround):
+    def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
+        length = request.options.history_length
+        return self.inner.unary(request, context) if length is None else self._unary(request, context, length)
+
+    def stream(self, request: Request, context: CallContext) -> Stream:
+        length = request.options.history_length
+        return self.inner.stream(request, context) if length is None else self._stream(request, context, length)
+
+    async def _unary(self, request: Request, context: CallContext, length: int) -> Result:
+        result = await self.inner.unary(request, context)
+        if request.operation is LIST:
+            _cut(result.value.get("tasks", ()), length)
+        else:
+            _cut([result.value if request.operation is GET else result.value.get("task", {})], length)
+        return result
+
+    async def _stream(self, request: Request, context: CallContext, length: int) -> Stream:
+        async with aclosing(self.inner.stream(request, context)) as stream:
+            async for events in stream:
+                _cut((event.value.get("task", {}) for event in events), length)
+                yield events
+
+
+def _cut(tasks: Iterable[Json], length: int) -> None:
+    for task in tasks:
+        if len(task.get("history", ())) > length:
+            if length:
+                task["history"] = task["history"][-length:]
+            else:
+                del task["history"]

@@ -1,0 +1,34 @@
+"""The base of every workaround."""
+
+from collections.abc import Awaitable
+
+from gateway.discovery.endpoints import Endpoint
+from gateway.protocol.operations import Operation
+from gateway.protocol.schemas import Json
+from gateway.upstream.base import CallContext, NotStarted, Result, Stream, Upstream
+from gateway.upstream.request import Request
+from gateway.upstream.route import Route
+
+
+class Workaround:
+    """An upstream that passes every call to `inner`. A subclass overrides the method that it needs."""
+
+    def __init__(self, inner: Upstream, route: Route) -> None:
+        self.inner, self.route, self.endpoint = inner, route, route.endpoint
+
+    @staticmethod
+    def applies_to(endpoint: Endpoint) -> bool:
+        return True
+
+    def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
+        return self.inner.unary(request, context)
+
+    def stream(self, request: Request, context: CallContext) -> Stream:
+        return self.inner.stream(request, context)
+
+    async def follow_up(self, request: Request, operation: Operation, params: Json, context: CallContext) -> Result:
+        """Make a further read for the same caller. It is not retried, so it raises only a CallError."""
+        try:
+            return await self.inner.unary(request.follow_up(operation, params, context.lease), context)
+        except NotStarted as refusal:
+            raise refusal.error from None

@@ -1,0 +1,1 @@
+"""The transport for JSON-RPC and HTTP+JSON."""

@@ -1,0 +1,148 @@
+"""Sends a request to one endpoint over HTTP, and reads its answer or its stream."""
+
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from gateway.discovery.endpoints import Endpoint
+from gateway.net.basic import basic_line
+from gateway.net.client import USER_AGENT
+from gateway.net.errors import EgressError
+from gateway.net.response import FREE_BYTES, Response
+from gateway.protocol.bindings.dialect import Outgoing, invalid_params
+from gateway.protocol.errors import AgentError, CallError, GatewayError, Malformed, NotA2A
+from gateway.protocol.jsontext import JsonTooLarge
+from gateway.protocol.operations import GET, Operation
+from gateway.protocol.schemas import CodecContext, Payload
+from gateway.runtime.budget import FailFastLease, Lease
+from gateway.runtime.pacer import PACED_BYTES
+from gateway.upstream.base import CallContext, Events, NotStarted, ProbeReply, Result, Stream
+from gateway.upstream.http import failures
+from gateway.upstream.http.events import EventReader
+from gateway.upstream.http.headers import HeaderFilter
+from gateway.upstream.http.probe import judge
+from gateway.upstream.request import Request
+
+# The JS SDK 1.x refuses application/a2a+json in JSON-RPC, and a POST with no type even when it has no body.
+_CONTENT = b"Content-Type: application/json\r\nAccept: %b\r\nA2A-Version: %b\r\n"
+# The caller's own body is kept for a retry, so its encoded copy is charged too if it is larger than this.
+_CHARGED_COPY_BYTES = 1 << 20
+
+
+class HttpTransport:
+    def __init__(self, endpoint: Endpoint, rewrite: Callable[[Outgoing], None] | None = None) -> None:
+        """`rewrite` changes each request after it is encoded, for agents that serve an operation elsewhere."""
+        agent, url, dialect = endpoint.agent, endpoint.interface.url, endpoint.dialect
+        self._endpoint, self._dialect, self._limits, self._rewrite = endpoint, dialect, agent.limits, rewrite
+        self._pool = agent.directory.client.pool(endpoint.origin)
+        self._filter = HeaderFilter(endpoint)
+        self._path = url.path.rstrip("/") if dialect.binding == "rest" else url.path or "/"
+        self._query, self._login = url.query, basic_line(url.userinfo)
+        self._tenant = "" if dialect.is_03 else endpoint.interface.tenant
+        version = dialect.version.encode()
+        self._content = (
+            _CONTENT % (b"application/json, */*", version),
+            _CONTENT % (b"text/event-stream, */*", version),
+        )
+        self._credentials = agent.credentials.call_lines if endpoint.trusted else b""
+        self._tokens = agent.credentials.tokens if endpoint.trusted else None
+
+    async def unary(self, request: Request, context: CallContext) -> Result:
+        response = await self._send(request, context)
+        if response.unread_bytes > PACED_BYTES:
+            await context.lease.wait_to_parse(response.unread_bytes)
+        return self._read_result(request, response, context)
+
+    async def stream(self, request: Request, context: CallContext) -> Stream:
+        response = await self._send(request, context)
+        try:
+            headers = self._filter.for_caller(response, request.dialect)
+            yield Events(self._endpoint, headers)
+            if response.streaming:
+                reader = EventReader(response, self._endpoint, request.operation, context)
+                while (events := await reader.read()) is not None:
+                    yield events
+            else:
+                # An agent that does not stream gives its one answer as JSON.
+                await context.lease.wait_to_parse(response.unread_bytes)
+                events = Events(self._endpoint)
+                events.append(Payload(*self._read_result(request, response, context)[:2]))
+                yield events
+        finally:
+            response.close()
+
+    async def probe(self, on_behalf_of: Request | None) -> ProbeReply:
+        outgoing = self._encode(GET, Payload({"id": str(uuid.uuid4())}, CodecContext(None, {})), None)
+        # An answer with a file may be waiting for this probe, so a reply of the usual size is never refused.
+        with FailFastLease(self._endpoint.agent.directory.client.budget, FREE_BYTES) as lease:
+            try:
+                headers = self._filter.for_agent(on_behalf_of.headers, {}) if on_behalf_of else USER_AGENT
+                response = await self._exchange(GET, outgoing, headers, lease, self._limits.card_timeout_seconds, "")
+            except (EgressError, GatewayError) as error:
+                # The route keeps this reply, and must not keep these frames with it.
+                return ProbeReply(None, str(error), error=error.with_traceback(None))
+            return judge(self._dialect, response, self._limits)
+
+    async def _send(self, request: Request, context: CallContext) -> Response:
+        """Returns with the whole answer, or with the head of a stream."""
+        headers, lease = self._filter.for_agent(request.headers, context.dropped), context.lease
+        query = request.query and self._filter.query_for_agent(request.query, context.dropped)
+        try:
+            outgoing = self._encode(request.operation, await request.params(), request.id)
+        except Malformed as error:
+            raise invalid_params(error, request.dialect) from error
+        if query:
+            outgoing.query = f"{outgoing.query}&{query}".lstrip("&")
+        copy_bytes = len(outgoing.body) if len(outgoing.body) > _CHARGED_COPY_BYTES else 0
+        if copy_bytes:
+            lease.reserve(copy_bytes)
+        try:
+            seconds = context.deadline - time.monotonic()
+            return await self._exchange(request.operation, outgoing, headers, lease, seconds, request.client)
+        except (EgressError, GatewayError) as error:
+            raise failures.no_answer(self._endpoint, error) from None
+        finally:
+            if copy_bytes:
+                lease.charge(-copy_bytes)
+
+    def _encode(self, operation: Operation, params: Payload, call_id: Any) -> Outgoing:
+        if self._tenant:
+            params.value["tenant"] = self._tenant  # the card's tenant replaces the caller's
+        outgoing = self._dialect.encode_request(operation, params.value, params.context, call_id)
+        if self._rewrite:
+            self._rewrite(outgoing)
+        return outgoing
+
+    async def _exchange(
+        self, operation: Operation, outgoing: Outgoing, headers: bytes, lease: Lease, seconds: float, client: str
+    ) -> Response:
+        """Send the request with the configured credentials. `headers` are whole lines."""
+        query = "&".join(filter(None, (self._query, outgoing.query))) if self._query else outgoing.query
+        target = f"{self._path}{outgoing.path}?{query}" if query else self._path + outgoing.path
+        token = await self._tokens.line() if self._tokens else b""
+        headers = b"".join((self._content[operation.streams], headers, self._credentials, token))
+        if self._login and b"\nauthorization:" not in headers.lower():
+            headers += self._login
+        response = Response(lease, self._limits.max_body_bytes, operation.streams)
+        verb, body = outgoing.verb, outgoing.body
+        await self._pool.request(verb, target, headers, body, response, seconds, operation.reads_only, client)
+        if self._tokens and response.status == 401:
+            self._tokens.reject(token)
+        return response
+
+    def _read_result(self, request: Request, response: Response, context: CallContext) -> Result:
+        dialect, operation, body = self._dialect, request.operation, response.take()
+        headers = self._filter.for_caller(response, request.dialect)
+        codec = CodecContext(dialect.schema, context.dropped, len(body))
+        response.close()
+        try:
+            wire = dialect.decode_answer(operation, response.status, body, self._limits, bool(request.options.task_id))
+            return Result(dialect.read_result(operation.result, wire, codec), codec, self._endpoint, headers)
+        except (AgentError, NotA2A, JsonTooLarge, Malformed) as fault:
+            error: CallError | NotStarted = failures.bad_answer(self._endpoint, operation, response, fault)
+            (error.error if isinstance(error, NotStarted) else error).headers = headers
+            try:
+                raise error from None
+            finally:
+                del error  # this frame would hold the error, and the error this frame with the body

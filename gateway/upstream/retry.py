@@ -1,0 +1,97 @@
+"""Chooses the route for a call, and tries another only if the call provably did not start."""
+
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+
+from gateway.protocol import quirks
+from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
+from gateway.protocol.operations import SEND, STREAM, Operation
+from gateway.upstream import failures
+from gateway.upstream.base import CallContext, NotStarted, Result, RouteUnfit, Stream, Upstream
+from gateway.upstream.request import Request
+from gateway.upstream.resolution import Resolution
+from gateway.upstream.resolver import Resolver
+from gateway.upstream.route import Route
+
+
+class Retry:
+    """The upstream of one call. After a refusal the agent is resolved again, once."""
+
+    __slots__ = ("_refused_by", "_resolution", "_resolver", "_unfit", "_upstream_of")
+
+    def __init__(
+        self, resolver: Resolver, resolution: Resolution, upstream_of: Callable[[Resolution, Route], Upstream]
+    ) -> None:
+        self._resolver, self._resolution, self._upstream_of = resolver, resolution, upstream_of
+        self._refused_by: Route | None = None
+        self._unfit: tuple[Route, ...] = ()
+
+    async def unary(self, request: Request, context: CallContext) -> Result:
+        route = self._resolution.route_for(request.dialect.version)
+        while True:
+            context.record.agent_dialect = route.dialect.name
+            try:
+                result = await self._upstream_of(self._resolution, route).unary(request, context)
+            except NotStarted as raised:
+                refusal = raised.with_traceback(None)
+            else:
+                route.findings.has_served = True
+                return result
+            route = await self._next_route(route, refusal, request, context)
+
+    async def stream(self, request: Request, context: CallContext) -> Stream:
+        route, started = self._resolution.route_for(request.dialect.version), False
+        while True:
+            context.record.agent_dialect = route.dialect.name
+            try:
+                async with aclosing(self._upstream_of(self._resolution, route).stream(request, context)) as stream:
+                    async for events in stream:
+                        if events and not started:
+                            started = True
+                            request.body.release()
+                        yield events
+                return
+            except NotStarted as raised:
+                refusal = raised.with_traceback(None)
+            if started:
+                raise refusal.error
+            route = await self._next_route(route, refusal, request, context)
+
+    async def _next_route(self, failed: Route, refusal: NotStarted, request: Request, context: CallContext) -> Route:
+        """The route for the next attempt. Raises the caller's error if there is none."""
+        if isinstance(refusal, RouteUnfit):
+            self._unfit += (failed,)
+            route = next((route for route in self._resolution.routes if route not in self._unfit), None)
+            if route is None:
+                raise refusal.error
+        elif self._refused_by:
+            raise _explained(refusal.error, request.operation, failed, self._refused_by.findings.has_served)
+        else:
+            self._refused_by, self._resolution = failed, await self._resolver.re_resolve(failed, request)
+            route = self._resolution.route_for(request.dialect.version)
+            if route.endpoint.same_target(failed.endpoint):
+                raise _explained(refusal.error, request.operation, route, failed.findings.has_served)
+        context.dropped.clear()
+        context.deadline = time.monotonic() + route.endpoint.agent.limits.call_timeout_seconds
+        return route
+
+
+def _explained(error: CallError, operation: Operation, route: Route, has_served: bool) -> CallError:
+    """What to tell the caller about a refusal, now that the route has been probed."""
+    url, speaks_a2a = route.endpoint.interface.written, route.findings.speaks_a2a
+    if not isinstance(error, AgentError):
+        no_route = isinstance(error, GatewayError) and error.reason is Reason.ENDPOINT_NOT_A2A
+        if no_route and speaks_a2a and operation is not SEND:
+            return unsupported(
+                f"The agent at {url} speaks {route.dialect.name}, but has no route for {operation.name}."
+            )
+        return error
+    lacks_send = operation is SEND and error.code == Code.METHOD_NOT_FOUND and speaks_a2a and route.dialect.is_03
+    if lacks_send or (operation in (SEND, STREAM) and quirks.speaks_01(error)):
+        detail = f"The endpoint {url} knows tasks/get but not message/send, so it speaks A2A 0.1 (tasks/send)."
+        return GatewayError(Reason.UNSUPPORTED_VERSION, detail, "Upgrade the agent to A2A 0.2 or later.", url=url)
+    # An agent that implements only send fails the probe too.
+    if speaks_a2a is False and (operation is SEND or not has_served):
+        return failures.not_a2a(route.endpoint, f"refused the call with error {error.code}, and fails the probe")
+    return error
