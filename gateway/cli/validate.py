@@ -30,7 +30,7 @@ _MARGIN = 11
 @click.option("--config", type=Path, envvar="A2A_GATEWAY_CONFIG", metavar="FILE", help="For names, CAs and limits.")
 @click.option("--internal", multiple=True, metavar="PATTERN", help="Another host that may be private. Repeatable.")
 def validate(target: str, as_json: bool, no_endpoint: bool, **options: Any) -> None:
-    """Grade an AgentCard from A to F, and say how to mend it. Exits 1 if it has errors.
+    """Grade an AgentCard from A to F, and say how to fix it. Exits 1 if it has errors.
 
     TARGET is a domain, a URL, a file, or - for standard input. A file is judged with no network.
     """

@@ -1,6 +1,7 @@
 """The cards that callers get: the agent's own, rewritten to lead back to the gateway."""
 
 import hashlib
+from dataclasses import replace
 
 from gateway.discovery.endpoints import verified
 from gateway.protocol.bindings.dialect import Version
@@ -36,4 +37,4 @@ def served_extended_card(result: Result, url: str, version: Version) -> Result:
     if "signatures" in card:
         card = verified(endpoint.agent, card, endpoint.interface.written)
     result.context.source_bytes = UNKNOWN_SIZE
-    return result._replace(value=rewrite_card(card, url, endpoint.injected_credentials, version))
+    return replace(result, value=rewrite_card(card, url, endpoint.injected_credentials, version))

@@ -8,6 +8,7 @@ from gateway.discovery.endpoints import QUERY_CREDENTIAL, Endpoint
 from gateway.protocol.addresses import Address
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE
 from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.operations import Operation
 from gateway.protocol.urls import Url, identity
 from gateway.upstream.base import CallContext, Result, Upstream
 from gateway.upstream.compat.workaround import Workaround
@@ -24,8 +25,8 @@ class PrivateListing(Workaround):
         self._setup = setup
 
     @classmethod
-    def around(cls, setup: Setup) -> Callable[[Resolution, Route], Upstream]:
-        return lambda resolution, route: cls(resolution.upstream(route), route, setup)
+    def around(cls, setup: Setup) -> Callable[[Resolution, Route, Operation], Upstream]:
+        return lambda resolution, route, operation: cls(resolution.upstream(route, operation), route, setup)
 
     async def unary(self, request: Request, context: CallContext) -> Result:
         endpoint, agent = self.endpoint, self.endpoint.agent
@@ -89,13 +90,13 @@ def _has_own_identity(endpoint: Endpoint) -> bool:
 def _identity(agent: Agent, endpoint: Endpoint) -> dict[str, object]:
     """The values that an entry supplies for the credentials that the endpoint's card requires."""
     settings, oauth2, url = agent.settings, agent.settings.oauth2, agent.settings.endpoint
-    supplied: dict[str, object] = {
+    injected: dict[str, object] = {
         "authorization": (oauth2.token_url, oauth2.client_id) if oauth2 else url and url.userinfo,
         CLIENT_CERTIFICATE: settings.tls.cert_file,
         QUERY_CREDENTIAL: url and url.query,
         **{name.lower(): value for name, value in settings.headers.items()},
     }
-    return {name: supplied.get(name) or None for names in endpoint.card.required_credentials for name in names}
+    return {name: injected.get(name) or None for names in endpoint.card.required_credentials for name in names}
 
 
 def _urls(agent: Agent, *more: Url | None) -> list[Url]:

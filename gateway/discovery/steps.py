@@ -12,5 +12,5 @@ class Steps(list[dict[str, Any]]):
     def add(self, step: str, url: object, result: str, started: float | None = None) -> None:
         """`url` must be safe to show. `started` is a reading of `time.perf_counter`."""
         timing = {} if started is None else {"ms": round((time.perf_counter() - started) * 1000, 1)}
-        if len(self) < _MAX_STEPS:  # each healing adds some
+        if len(self) < _MAX_STEPS:  # each new probe adds some
             self.append({"step": step, "url": str(url), "result": printable(result, 600), **timing})

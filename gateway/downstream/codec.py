@@ -1,6 +1,7 @@
 """Moves payloads between a caller's schema and the canonical form, for every adapter."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol import quirks
@@ -11,7 +12,8 @@ from gateway.protocol.schemas import CodecContext, Json, Payload
 from gateway.upstream.failures import malformed_answer
 
 
-class CallerCodec(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class CallerCodec:
     dialect: Dialect
     doubles_bytes: bool = False
     """The caller puts file bytes in base64 twice, as the Python SDK does over HTTP+JSON 0.3."""

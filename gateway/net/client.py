@@ -75,9 +75,8 @@ class Pool:
 
         Raises EgressError, or the GatewayError `blocked` or `overloaded`.
         """
-        length = b"Content-Length: %d\r\n" % len(body) if verb == "POST" else b""
-        line = f"{verb} {target} HTTP/1.1\r\n".encode()
-        head = b"".join((line, self._lines, headers, self._via, length, b"\r\n"))
+        end = b"Content-Length: %d\r\n\r\n" % len(body) if verb == "POST" else b"\r\n"
+        head = b"".join((f"{verb} {target} HTTP/1.1\r\n".encode(), self._lines, headers, self._via, end))
         reused = self._idle.take(client, repeatable)
         connection = reused or await self._connect(client)
         while True:

@@ -59,9 +59,10 @@ class Connection(asyncio.BufferedProtocol):
     def send(self, head: bytes, body: bytes, response: Response, timeout_seconds: float) -> asyncio.Future[None]:
         """The future is done when `response` is whole, needs its reader, or holds an error."""
         self._response, self._complete, self._head_status = response, False, 0
-        self._overhead_bytes = 0
+        self._overhead_bytes, self._timeout_seconds = 0, timeout_seconds
+        self._deadline.set(timeout_seconds)
         response.source, response.zone = self, self._zone
-        response.waiter = waiter = self.resume(timeout_seconds)
+        response.waiter = waiter = self._loop.create_future()
         if self._tls is None:
             self._batcher.write(self._transport, head, body)
             return waiter

@@ -143,7 +143,7 @@ def _explained(error: OSError, fault: Fault, origin: Origin) -> Exception:
         detail = "The gateway has no file descriptor or memory left for another connection."
         return GatewayError(Reason.OVERLOADED, detail, "Raise its ulimit -n.", retry_after=1, transient=True)
     if isinstance(error, ssl.SSLCertVerificationError):
-        hint = "Mend the certificate, or give its CA as tls.ca_file for this agent."
+        hint = "Fix the certificate, or give its CA as tls.ca_file for this agent."
         return EgressError(Fault.TLS, f"has a certificate that is not trusted: {error.verify_message}", hint)
     if isinstance(error, ssl.SSLError):
         cause = str(error.reason or "handshake failure").lower().replace("_", " ")

@@ -6,6 +6,7 @@ with a short idle time, and learns a longer one from connections that the agent 
 """
 
 import time
+from collections import defaultdict
 from math import inf
 from typing import Generic, TypeVar
 
@@ -30,13 +31,13 @@ class IdleConnections(Generic[C]):
     __slots__ = ("_by_client", "_closed_at", "_safe_seconds", "reusable")
 
     def __init__(self) -> None:
-        self._by_client: dict[str, dict[C, float]] = {}
+        self._by_client: defaultdict[str, dict[C, float]] = defaultdict(dict)
         self._safe_seconds, self._closed_at = _FIRST_SAFE_SECONDS, -inf
         self.reusable = True
         """False once the agent has sent bytes that no request asked for."""
 
     def put(self, client: str, connection: C) -> None:
-        self._by_client.setdefault(client, {})[connection] = time.monotonic()
+        self._by_client[client][connection] = time.monotonic()
 
     def take(self, client: str, repeatable: bool) -> C | None:
         """The connection that has been idle for the shortest time, if it is safe for this request."""

@@ -11,6 +11,7 @@ from gateway.runtime.budget import Lease
 FREE_BYTES = 1 << 12
 """An answer may grow to this size even when the budget is used up, so small answers and events never wait."""
 
+_UNKNOWN_ZONE = Zone.PUBLIC  # the stricter one
 _BACKLOG_BYTES = 1 << 16
 _INFLATE_STEP_BYTES = 1 << 18
 
@@ -54,7 +55,7 @@ class Response:
         self.fields: list[tuple[bytes, bytes]] = []
         """The header lines, with names in lower case."""
         self.headers: dict[bytes, bytes] = {}
-        self.zone = Zone.PUBLIC
+        self.zone = _UNKNOWN_ZONE
         self.source: Source | None = None
         """Set while more is to come."""
         self.error: Exception | None = None
@@ -102,7 +103,8 @@ class Response:
         if self.source:
             self.source.abort()
         self._chunks.clear()
-        self._charge(-self._held_bytes)
+        self.lease.charge(-self._held_bytes)
+        self._held_bytes = 0
 
     # Called by the connection
 
@@ -175,7 +177,8 @@ class Response:
         self.unread_bytes += len(chunk)
         if self.unread_bytes > self.max_bytes and not self.streaming:  # a stream's reader limits each event
             raise self._too_large()
-        self._charge(len(chunk))
+        self.lease.charge(len(chunk))
+        self._held_bytes += len(chunk)
         self._chunks.append(chunk)
 
     def _charge(self, size: int) -> None:

@@ -130,16 +130,13 @@ def _too_large_for_orjson(value: Any) -> bool:
 
 def _check_depth_and_find_float(value: Any, limits: JsonLimits) -> bool:
     """Raise if the value is too deep. Return whether it holds a float, since only a float can have been rounded."""
-    level, values = [value], [value]
-    for _ in range(limits.max_json_depth):
-        # The garbage collector's referents of a dict or list are its values, so one C call gives a whole level.
-        level = get_referents(*level)
-        if not level:
-            break
+    # The garbage collector's referents of a dict or list are its values, so one C call gives a whole level.
+    values, level, levels_left = [value], get_referents(value), limits.max_json_depth - 1
+    while level:
         values += level
-    else:
-        if any(type(item) in (dict, list) for item in level):
+        if not levels_left and any(type(item) in (dict, list) for item in level):
             raise _too_deep(limits)
+        level, levels_left = get_referents(*level), levels_left - 1
     return not _FLOAT.isdisjoint(map(type, values))
 
 

@@ -39,9 +39,9 @@ class Budget:
         return self.quota.used
 
     def fits(self, lease: "Lease", size: int, can_wait: bool = False) -> bool:
-        # An overdraft comes on top of the limit, or it would use up the room that is kept for small calls.
         limit = self.max_bytes
         if self.overdrafts:
+            # An overdraft comes on top of the limit, or it would use up the room that is kept for small calls.
             limit += sum(overdraft.size for overdraft in self.overdrafts.values())
         if lease.held_bytes + size > _SMALL_CALL_BYTES:
             limit -= self.max_bytes // 8
@@ -78,7 +78,7 @@ class Budget:
         parties = set(map(self._party, self.overdrafts))
         eligible = [room for room in left if self._party(self._waiting[room]) not in parties]
         if eligible and len(parties) < _MAX_OVERDRAFTS:
-            room = min(eligible, key=lambda room: self.quota.by_caller[self._waiting[room].caller])
+            room = min(eligible, key=lambda room: self.quota.held_by(self._waiting[room].caller))
             self.overdrafts[self._waiting[room]] = _Overdraft(self._waiting[room], loop.time())
             room.set_result(None)
         self._review_timer = loop.call_later(_REVIEW_SECONDS, self._review) if left else None
@@ -117,10 +117,12 @@ class Lease:
     def __init__(self, budget: Budget, caller: str = "", agent: str = "") -> None:
         self._budget, self.caller, self.agent, self.held_bytes = budget, caller, agent, 0
 
+    # No rule applies while less than a quarter of the budget is used, so most calls skip `fits`.
+
     def reserve(self, size: int) -> None:
         """Charge bytes that can still be refused. Raises `overloaded`."""
         budget = self._budget
-        if not budget.fits(self, size):
+        if budget.quota.used + size > budget.max_bytes // 4 and not budget.fits(self, size):
             raise _exhausted(budget, self.caller)
         self.held_bytes += size
         budget.quota.add(self.caller, size)
@@ -141,7 +143,7 @@ class Lease:
 
     def has_room(self) -> bool:
         budget = self._budget
-        return budget.fits(self, 1, True) or self in budget.overdrafts
+        return budget.quota.used < budget.max_bytes // 4 or budget.fits(self, 1, True) or self in budget.overdrafts
 
     def wait_for_room(self) -> Awaitable[None]:
         return self._budget.wait_for_room(self)

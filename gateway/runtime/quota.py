@@ -9,16 +9,20 @@ _CONTENDING_SECONDS = 10
 class Quota:
     """What each caller holds of a limited resource. Nothing is taken back, so fairness comes from refusing more."""
 
-    __slots__ = ("_refused_at", "by_caller", "used")
+    __slots__ = ("_by_caller", "_refused_at", "used")
 
     def __init__(self) -> None:
         self.used = 0
-        self.by_caller: defaultdict[str, int] = defaultdict(int)
+        self._by_caller: defaultdict[str, int] = defaultdict(int)
         self._refused_at: dict[str, float] = {}
 
     def add(self, caller: str, amount: int) -> None:
         self.used += amount
-        self.by_caller[caller] += amount
+        if caller:  # what the callers with no key hold is the rest
+            self._by_caller[caller] += amount
+
+    def held_by(self, caller: str) -> int:
+        return self._by_caller[caller] if caller else self.used - sum(self._by_caller.values())
 
     def admits(self, caller: str, amount: int, limit: int, callers: int) -> bool:
         """Whether `caller`, who is one of so many `callers`, may have `amount` more."""
@@ -32,10 +36,10 @@ class Quota:
 
     def _is_fair(self, caller: str, amount: int, limit: int, callers: int) -> bool:
         # The last eighth is split evenly in advance, so that a caller who arrives late still finds room.
-        reserve, held = max(1, limit // 8), self.by_caller[caller] + amount
+        reserve, held = max(1, limit // 8), self.held_by(caller) + amount
         if held <= max(1, reserve // callers):
             return True
         since = time.monotonic() - _CONTENDING_SECONDS
-        contenders = {caller, *(name for name, holding in self.by_caller.items() if holding)}
+        contenders = {caller, *(name for name in ("", *self._by_caller) if self.held_by(name))}
         contenders.update(name for name, at in self._refused_at.items() if at > since)
         return self.used + amount <= limit - reserve and held <= limit // len(contenders)

@@ -81,11 +81,12 @@ class Metrics:
     def count_request(self, labels: tuple[str, ...], seconds: float) -> None:
         """`labels` are the values of REQUEST_LABELS."""
         hot = self._hot
-        if labels not in hot.requests:
+        if (count := hot.requests.get(labels)) is None:
             agent, operation, caller_dialect, agent_dialect, outcome = labels
             agent = self._label(agent, self._resolved if agent_dialect != NONE or outcome == "ok" else None)
             labels = (agent, operation, caller_dialect, agent_dialect, outcome)
-        hot.requests[labels] += 1
+            count = hot.requests.get(labels, 0)
+        hot.requests[labels] = count + 1
         durations = hot.durations[labels[1]]
         durations[bisect_left(_CALL_BUCKETS, seconds)] += 1
         durations[-1] += seconds
@@ -129,7 +130,7 @@ class _EveryCall(Collector):
 
     def __init__(self) -> None:
         self.lookups = dict.fromkeys(("hit", "stale", "negative", "miss"), 0)
-        self.requests: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        self.requests: dict[tuple[str, ...], int] = {}
         self.durations: defaultdict[str, list[float]] = defaultdict(lambda: [0] * (len(_CALL_BUCKETS) + 2))
         """By operation: the count in each bucket, that beyond the last, and the sum."""
 

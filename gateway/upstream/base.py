@@ -30,7 +30,8 @@ class CallContext:
         return replace(self, deadline=time.monotonic() + seconds)
 
 
-class Result(NamedTuple):
+@dataclass(slots=True)
+class Result:
     """An agent's answer in the canonical form."""
 
     value: Json
@@ -53,6 +54,12 @@ class Events(list[Payload]):
         self.endpoint, self.headers = endpoint, headers
         self.may_end = False
         """The caller has all that it waits for with this batch, so it may hang up."""
+
+    @classmethod
+    def of(cls, result: Result) -> "Events":
+        events = cls(result.endpoint)
+        events.append(Payload(result.value, result.context))
+        return events
 
     def rewrite(self, replacements: Callable[[Payload], list[Payload]]) -> CallError | None:
         """Replace each event. At an error the batch ends, and the error is returned to be raised after the batch."""

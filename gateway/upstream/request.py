@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
 
-from gateway.protocol.bindings.dialect import Dialect, Envelope, Query
+from gateway.protocol.bindings.dialect import Dialect, Query
 from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import CodecContext, Json, Payload
 from gateway.runtime.budget import Lease
@@ -28,11 +29,14 @@ class Body:
         if size > _KEEP_PARSED_BYTES:
             asyncio.get_running_loop().call_soon(self._drop_parsed)
 
-    async def params(self) -> Payload:
+    def take_parsed(self) -> Payload | None:
         parsed, self._parsed = self._parsed, None
-        if parsed is None and self._size > PACED_BYTES:
+        return parsed
+
+    async def parse(self) -> Payload:
+        if self._size > PACED_BYTES:
             await self._lease.wait_to_parse(self._size)
-        return parsed or self._parse()
+        return self._parse()
 
     def release(self) -> None:
         """Let go of the text, once the call can no longer be retried."""
@@ -47,20 +51,23 @@ def _released() -> Payload:
     raise RuntimeError("a request was sent after its body had been released")
 
 
-class Options(NamedTuple):
+@dataclass(slots=True)
+class Options:
     """What the params ask for, as far as anything between the caller and the agent acts on it."""
 
-    task_id: str = ""
-    config_id: str = ""
-    tenant: str = ""
-    history_length: int | None = None
-    waits: bool = True
-    has_push_config: bool = False
-    has_files: bool = False
+    task_id: Final[str] = ""
+    config_id: Final[str] = ""
+    tenant: Final[str] = ""
+    history_length: Final[int | None] = None
+    waits: Final[bool] = True
+    has_push_config: Final[bool] = False
+    has_files: Final[bool] = False
 
     @classmethod
     def of(cls, params: Payload) -> "Options":
         value, has_files = params.value, bool(params.context.files)
+        if len(value) == 1 and "message" in value and not has_files and "taskId" not in value["message"]:
+            return _NO_OPTIONS  # most calls are a message and nothing else
         tenant = value.get("tenant", "")
         if "message" in value:
             task_id, configuration = value["message"].get("taskId", ""), value.get("configuration", value)
@@ -69,6 +76,9 @@ class Options(NamedTuple):
         if "taskId" in value:
             return cls(value["taskId"], value.get("id", ""), tenant, has_push_config="url" in value)
         return cls(value.get("id", ""), "", tenant, value.get("historyLength"))
+
+
+_NO_OPTIONS = Options()
 
 
 class Request(NamedTuple):
@@ -84,18 +94,7 @@ class Request(NamedTuple):
     client: str = ""
     """The caller's name or, if it has no key, its address. Connections to agents are not shared between clients."""
     edits: tuple[Edit, ...] = ()
-    """The changes that wrappers have asked for in the params."""
-
-    @classmethod
-    def of(cls, envelope: Envelope, params: Payload, body: Body, headers: RawHeaders, client: str) -> "Request":
-        dialect, call_id, operation, query = envelope
-        return cls(operation, dialect, body, Options.of(params), call_id, headers, query, client)
-
-    async def params(self) -> Payload:
-        params = await self.body.params()
-        for edit in self.edits:
-            edit(params)
-        return params
+    """The changes that wrappers have asked for. A transport applies them to the params before it encodes those."""
 
     def with_edit(self, edit: Edit) -> "Request":
         return self._replace(edits=(*self.edits, edit))

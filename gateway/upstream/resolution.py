@@ -8,6 +8,7 @@ from gateway.discovery.fetch import CardFetch, FetchedCard
 from gateway.discovery.steps import Steps
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import Json
 from gateway.upstream.base import Upstream
 from gateway.upstream.compat import with_workarounds
@@ -37,7 +38,7 @@ class Resolution:
         self.agent, self.card, self.steps = agent, card, steps
         self.routes = [Route(endpoint, steps) for endpoint in read_endpoints(agent, card, steps)]
         self._by_version = _preferred(self.routes)
-        self._upstreams: dict[Route, Upstream] = {}
+        self._upstreams: dict[tuple[Route, Operation], Upstream] = {}
         self.fetched_at = self.expires_at = self.refresh_at = 0.0
         self.served: tuple[str, bytes, str] | None = None
         """The card as it was last rewritten for callers: its base URL, its body and its ETag."""
@@ -47,20 +48,22 @@ class Resolution:
 
     def route_for(self, version: Version) -> Route:
         """The route that a caller of this version takes."""
-        if self._by_version[version].doubt:  # a probe during a call may have raised it
+        route = self._by_version[version]
+        if route.findings.probed and route.doubt:  # a probe during a call may have raised it
             self._by_version = _preferred(self.routes)
-        return self._by_version[version]
+            return self._by_version[version]
+        return route
 
     def routes_in_use(self) -> list[Route]:
         """The routes that calls take, in the card's order."""
         preferred = list(map(self.route_for, VERSIONS))
         return [route for route in self.routes if route in preferred]
 
-    def upstream(self, route: Route) -> Upstream:
-        """The route's transport within the workarounds that it needs. They are put together once."""
-        if route not in self._upstreams:
-            self._upstreams[route] = with_workarounds(route)
-        return self._upstreams[route]
+    def upstream(self, route: Route, operation: Operation) -> Upstream:
+        """The route's transport within the workarounds that this operation needs. They are put together once."""
+        if (upstream := self._upstreams.get((route, operation))) is None:
+            upstream = self._upstreams[route, operation] = with_workarounds(route, operation)
+        return upstream
 
     def replace_routes(self, routes: list[Route]) -> None:
         self.routes, self._by_version, self._upstreams = routes, _preferred(routes), {}

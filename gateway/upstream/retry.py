@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import aclosing
 
+from gateway.discovery.agents import Agent
 from gateway.protocol import quirks
 from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
 from gateway.protocol.operations import SEND, STREAM, Operation
@@ -16,36 +17,40 @@ from gateway.upstream.route import Route
 
 
 class Retry:
-    """The upstream of one call. After a refusal the agent is resolved again, once."""
+    """The upstream of one call. It resolves the agent, and after a refusal resolves it again, once."""
 
-    __slots__ = ("_refused_by", "_resolution", "_resolver", "_unfit", "_upstream_of")
+    __slots__ = ("_agent", "_refused_by", "_resolver", "_unfit", "_upstream_of")
 
     def __init__(
-        self, resolver: Resolver, resolution: Resolution, upstream_of: Callable[[Resolution, Route], Upstream]
+        self, resolver: Resolver, agent: Agent, upstream_of: Callable[[Resolution, Route, Operation], Upstream]
     ) -> None:
-        self._resolver, self._resolution, self._upstream_of = resolver, resolution, upstream_of
+        self._resolver, self._agent, self._upstream_of = resolver, agent, upstream_of
         self._refused_by: Route | None = None
         self._unfit: tuple[Route, ...] = ()
 
     async def unary(self, request: Request, context: CallContext) -> Result:
-        route = self._resolution.route_for(request.dialect.version)
+        resolution = self._resolver.cached(self._agent) or await self._resolve(context)
+        route = resolution.route_for(request.dialect.version)
         while True:
             context.record.agent_dialect = route.dialect.name
             try:
-                result = await self._upstream_of(self._resolution, route).unary(request, context)
+                result = await self._upstream_of(resolution, route, request.operation).unary(request, context)
             except NotStarted as raised:
                 refusal = raised.with_traceback(None)
             else:
                 route.findings.has_served = True
                 return result
-            route = await self._next_route(route, refusal, request, context)
+            resolution, route = await self._next_route(resolution, route, refusal, request, context)
 
     async def stream(self, request: Request, context: CallContext) -> Stream:
-        route, started = self._resolution.route_for(request.dialect.version), False
+        resolution = self._resolver.cached(self._agent) or await self._resolve(context)
+        route, started = resolution.route_for(request.dialect.version), False
         while True:
             context.record.agent_dialect = route.dialect.name
             try:
-                async with aclosing(self._upstream_of(self._resolution, route).stream(request, context)) as stream:
+                async with aclosing(
+                    self._upstream_of(resolution, route, request.operation).stream(request, context)
+                ) as stream:
                     async for events in stream:
                         if events and not started:
                             started = True
@@ -56,25 +61,36 @@ class Retry:
                 refusal = raised.with_traceback(None)
             if started:
                 raise refusal.error
-            route = await self._next_route(route, refusal, request, context)
+            resolution, route = await self._next_route(resolution, route, refusal, request, context)
 
-    async def _next_route(self, failed: Route, refusal: NotStarted, request: Request, context: CallContext) -> Route:
-        """The route for the next attempt. Raises the caller's error if there is none."""
+    async def _resolve(self, context: CallContext) -> Resolution:
+        """Fetching a card has a time limit of its own, so it does not count toward the call's deadline."""
+        started = time.monotonic()
+        try:
+            return await self._resolver.fetch(self._agent)
+        finally:
+            context.record.resolve_seconds = time.monotonic() - started
+            context.deadline += context.record.resolve_seconds
+
+    async def _next_route(
+        self, resolution: Resolution, failed: Route, refusal: NotStarted, request: Request, context: CallContext
+    ) -> tuple[Resolution, Route]:
+        """Where the next attempt goes. Raises the caller's error if there is no other route."""
         if isinstance(refusal, RouteUnfit):
             self._unfit += (failed,)
-            route = next((route for route in self._resolution.routes if route not in self._unfit), None)
+            route = next((route for route in resolution.routes if route not in self._unfit), None)
             if route is None:
                 raise refusal.error
         elif self._refused_by:
             raise _explained(refusal.error, request.operation, failed, self._refused_by.findings.has_served)
         else:
-            self._refused_by, self._resolution = failed, await self._resolver.re_resolve(failed, request)
-            route = self._resolution.route_for(request.dialect.version)
+            self._refused_by, resolution = failed, await self._resolver.re_resolve(failed, request)
+            route = resolution.route_for(request.dialect.version)
             if route.endpoint.same_target(failed.endpoint):
                 raise _explained(refusal.error, request.operation, route, failed.findings.has_served)
         context.dropped.clear()
-        context.deadline = time.monotonic() + route.endpoint.agent.limits.call_timeout_seconds
-        return route
+        context.deadline = time.monotonic() + self._agent.limits.call_timeout_seconds
+        return resolution, route
 
 
 def _explained(error: CallError, operation: Operation, route: Route, has_served: bool) -> CallError:

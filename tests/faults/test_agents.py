@@ -6,7 +6,6 @@ import zlib
 
 import pytest
 
-from tests.relay.wire import J3, R1
 from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
@@ -19,6 +18,7 @@ from tests.sockets import (
     nothing_is_held,
 )
 from tests.support import MESSAGE, card_for, closed_port, eventually
+from tests.upstream.wire import J3, R1
 
 TASK = as_bytes(R1.task())
 WHOLE = http_answer(TASK)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.relay.wire import R1
 from tests.sockets import http_answer, http_request
+from tests.upstream.wire import R1
 
 LIMIT = 1 << 16
 

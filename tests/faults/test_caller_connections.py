@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from tests.relay.wire import J1, R1
 from tests.sockets import also_over_tls, as_bytes, http_answer, http_request, nothing_is_held, settles
 from tests.support import MESSAGE, eventually
+from tests.upstream.wire import J1, R1
 
 
 @pytest.fixture

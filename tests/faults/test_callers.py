@@ -6,7 +6,6 @@ import random
 
 import pytest
 
-from tests.relay.wire import J1, R1
 from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
@@ -21,6 +20,7 @@ from tests.sockets import (
     stalls,
 )
 from tests.support import MESSAGE, card_for, eventually
+from tests.upstream.wire import J1, R1
 
 WORKING = STREAM_HEAD + chunked(frame(R1.task("working")))
 

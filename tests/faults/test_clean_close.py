@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import pytest
 
-from tests.relay.wire import R1
 from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
@@ -21,6 +20,7 @@ from tests.sockets import (
     nothing_is_held,
 )
 from tests.support import card_for, eventually
+from tests.upstream.wire import R1
 
 EVENTS = [frame(R1.task("working")), *[frame(R1.chunk("x" * 900))] * 6000, frame(R1.status("completed"))]
 MESSAGE = as_bytes(R1.message("x" * (6 << 20) + "THE END"))

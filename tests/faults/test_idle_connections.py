@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from gateway.net import idle
-from tests.relay.wire import R1
 from tests.sockets import http_answer
 from tests.support import Clock, card_for, eventually
+from tests.upstream.wire import R1
 
 WHOLE = http_answer(R1.task())
 

@@ -5,7 +5,6 @@ import gzip
 
 import pytest
 
-from tests.relay.wire import J1, R1
 from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
@@ -20,6 +19,7 @@ from tests.sockets import (
     settles,
 )
 from tests.support import MESSAGE, eventually
+from tests.upstream.wire import J1, R1
 
 MIB = 1 << 20
 WORKING = STREAM_HEAD + chunked(frame(R1.task("working")))

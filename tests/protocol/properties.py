@@ -82,7 +82,8 @@ def check_request(verb, target, version, body):
     for dialect in DIALECTS.values():
         try:
             call, wire = decode_request(verb, path, query, version, body, LIMITS)
-            operation, (params, notes) = call.operation, call.dialect.read_params(call.operation, wire, {})
+            read = call.dialect.read_params(call.operation, wire, {})
+            operation, params, notes = call.operation, read.value, read.context
         except InvalidEnvelope as invalid:
             json.loads(invalid.envelope.dialect.encode_error(invalid.error, invalid.envelope.id).body)
             return

@@ -21,7 +21,8 @@ def translation(**fields):
 
     def run():
         call, wire = decode_request("POST", "/message:send", "", "", body, LIMITS)
-        return JSONRPC_03.encode_request(call.operation, *call.dialect.read_params(call.operation, wire, {})).body
+        params = call.dialect.read_params(call.operation, wire, {})
+        return JSONRPC_03.encode_request(call.operation, params.value, params.context).body
 
     return run
 

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 SECTIONS = {
     "Misses": Stage.MISS,
     "Failed calls": Stage.CALL,
-    "Refused at the door": Stage.ADMISSION,
+    "Refused at admission": Stage.ADMISSION,
     "Requests that cannot be carried out": Stage.REQUEST,
 }
 

@@ -6,9 +6,9 @@ import pytest
 
 from gateway.runtime.pacer import Pacer
 from gateway.runtime.quota import Quota
-from tests.relay.wire import R1
 from tests.sockets import as_bytes, http_answer, http_request, nothing_is_held, settles
 from tests.support import MESSAGE, eventually
+from tests.upstream.wire import R1
 
 CALLERS = {name: {"key": name} for name in ("noisy", "quiet", "late")}
 

@@ -7,9 +7,9 @@ import pytest
 from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.server.process import reload
-from tests.relay.wire import J1, J3, R1, each
 from tests.sockets import STREAM_HEAD, chunked, frame, http_answer, http_request
 from tests.support import eventually
+from tests.upstream.wire import J1, J3, R1, each
 
 
 async def test_draining_stops_accepting_and_lets_calls_finish(make_gateway, raw, dial):

@@ -7,7 +7,6 @@ import pytest
 from aiohttp import web
 
 from gateway.config.settings import Limits
-from tests.relay.wire import J1, J3, R1, R3, each
 from tests.sockets import (
     LAST_CHUNK,
     STREAM_HEAD,
@@ -20,6 +19,7 @@ from tests.sockets import (
     nothing_is_held,
 )
 from tests.support import MESSAGE, eventually
+from tests.upstream.wire import J1, J3, R1, R3, each
 
 LIMIT = 100_000
 both_sides = pytest.mark.parametrize("over", [0, 1])

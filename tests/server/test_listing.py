@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.relay.wire import J1
 from tests.support import CARD_PATH, card_for
+from tests.upstream.wire import J1
 
 SCHEMES = {"bearer": {"type": "http", "scheme": "bearer"}, "certificate": {"type": "mutualTLS"}}
 OURS = {"headers": {"Authorization": "Bearer ours"}}

@@ -11,8 +11,8 @@ from aiohttp import web
 from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.server.process import reload
-from tests.relay.wire import J1
 from tests.support import eventually, rpc_error
+from tests.upstream.wire import J1
 
 CALLERS = {"one": {"key": "first-key"}, "two": {"key": "second-key"}}
 KEY = {"A2A-Gateway-Key": "first-key"}

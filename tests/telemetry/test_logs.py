@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 
 from gateway.telemetry.logs import LibraryLogs, Log
-from tests.relay.wire import J1
 from tests.support import MESSAGE, Clock, card_for, rpc_error
+from tests.upstream.wire import J1
 
 
 async def test_miss_has_one_reason_in_the_reply_the_log_and_the_metric(gateway, log_lines):

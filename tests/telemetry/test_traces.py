@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from gateway.telemetry.logs import Log
 from gateway.telemetry.traces import tracer_from_environment
-from tests.relay.wire import J1
+from tests.upstream.wire import J1
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 HEADERS = {"traceparent": f"00-{TRACE}-{PARENT}-01", "Authorization": "Bearer private"}

@@ -9,35 +9,36 @@ from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.runtime.budget import Lease
 
 
+def whole_body(request: web.BaseRequest, lease: Lease, max_bytes: int) -> bytes | None:
+    """The body, if it arrived with its head, as most do. Otherwise `read_body` has to wait for it."""
+    content = request.content
+    if not content.is_eof() or content.total_bytes > max_bytes or content.exception():
+        return None
+    lease.reserve(content.total_bytes)
+    return content.read_nowait()
+
+
 async def read_body(
     request: web.BaseRequest, lease: Lease, max_bytes: int, timeout_seconds: float, setting: str = "max_body_bytes"
 ) -> bytes:
-    content = request.content
+    if (request.content_length or 0) > max_bytes and "Content-Encoding" not in request.headers:
+        raise _too_large(max_bytes, setting)
+    if (
+        request.headers.get("Expect", "").lower() == "100-continue"
+        and request.transport
+        and not request.content.is_eof()
+    ):
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    chunks, size = [], 0
     try:
-        if content.is_eof():
-            body = content.read_nowait()
-            if len(body) <= max_bytes and content.at_eof():
-                lease.reserve(len(body))
-                return body
-            chunks, size = [body], len(body)
-            lease.reserve(size)
-        else:
-            if (request.content_length or 0) > max_bytes and "Content-Encoding" not in request.headers:
-                raise _too_large(max_bytes, setting)
-            if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
-                request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            chunks, size = [], 0
         async with asyncio.timeout(timeout_seconds):
-            try:
-                while size <= max_bytes and (chunk := await content.readany()):
-                    size += len(chunk)
-                    lease.reserve(len(chunk))
-                    chunks.append(chunk)
-                if size > max_bytes:
-                    raise _too_large(max_bytes, setting)
-                return b"".join(chunks)
-            finally:
-                chunks.clear()  # an error's traceback would hold them
+            while size <= max_bytes and (chunk := await request.content.readany()):
+                size += len(chunk)
+                lease.reserve(len(chunk))
+                chunks.append(chunk)
+        if size > max_bytes:
+            raise _too_large(max_bytes, setting)
+        return b"".join(chunks)
     except TimeoutError:
         hint = "Send it faster, or raise limits.caller_timeout_seconds."
         error = invalid_request(Code.INVALID_REQUEST, f"The body did not arrive in {timeout_seconds:g} s.", hint)
@@ -45,6 +46,8 @@ async def read_body(
         raise error from None
     except (web.RequestPayloadError, HttpProcessingError) as cause:
         raise invalid_request(Code.PARSE_ERROR, "The body's chunks or its compression are broken.") from cause
+    finally:
+        chunks.clear()  # an error's traceback would hold them
 
 
 def _too_large(max_bytes: int, setting: str) -> GatewayError:

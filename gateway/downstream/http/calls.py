@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 
-from gateway.core.call import Call, admit
+from gateway.core.call import Call
 from gateway.core.cards import served_extended_card
 from gateway.core.gateway import Gateway
 from gateway.downstream.codec import CallerCodec
-from gateway.downstream.http.bodies import read_body
+from gateway.downstream.http.bodies import read_body, whole_body
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.forwarded import agent_url, client_ip
 from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names, error_reply
@@ -20,10 +21,10 @@ from gateway.downstream.http.writing import WRITE_BUFFER_BYTES, body_size, send_
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Envelope, InvalidEnvelope
 from gateway.protocol.bindings.rest import SDK_PREFIX
-from gateway.protocol.dialects import REST_03
+from gateway.protocol.dialects import DIALECTS, REST_03
 from gateway.protocol.errors import CallError, GatewayError, Headers, Reason, reason_of
 from gateway.protocol.jsontext import JsonLimits
-from gateway.protocol.operations import EXTENDED_CARD, PUSH_DELETE, SUBSCRIBE
+from gateway.protocol.operations import EXTENDED_CARD, PUSH_DELETE, SUBSCRIBE, UNKNOWN
 from gateway.protocol.requests import VERSION_HEADER, decode_request, dialect_at
 from gateway.protocol.schemas import Payload
 from gateway.runtime.budget import Lease
@@ -31,10 +32,13 @@ from gateway.runtime.pacer import PACED_BYTES
 from gateway.telemetry.metrics import NONE
 from gateway.telemetry.record import CallRecord
 from gateway.upstream.base import Result
-from gateway.upstream.request import Body, Request
+from gateway.upstream.request import Body, Options, Request
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
 _READ_WHEN_REFUSED_SECONDS = 1
+_CODECS = {dialect: CallerCodec(dialect) for dialect in DIALECTS.values()}
+_DOUBLING_CODEC = CallerCodec(REST_03, doubles_bytes=True)
+_UNREAD = {dialect: Envelope(dialect) for dialect in DIALECTS.values()}
 
 
 class CallHandler:
@@ -44,52 +48,52 @@ class CallHandler:
         """`path` is what follows the agent's name in the URL."""
         self._gateway, self._http, self._path, self._query = gateway, http, path, query
         self._version = http.headers.get(VERSION_HEADER, "")
-        self._envelope = Envelope(dialect_at(path, self._version))
+        self._envelope = _UNREAD[dialect_at(path, self._version)]
         """As much as is known of the request so far. Every error takes its form from this."""
-        self._record = CallRecord(caller_dialect=self._envelope.dialect.name)
+        self._record = CallRecord(UNKNOWN.name, self._envelope.dialect.name)
 
     async def handle(self, agent_name: str) -> web.StreamResponse:
         gateway, headers, call = self._gateway, self._http.headers, None
         try:
-            call = await admit(gateway, headers, agent_name, self._record)
+            setup = gateway.setup
+            caller, agent = await setup.admission.admit(headers, agent_name, self._record)
+            call = Call(gateway, setup, caller, agent, self._record)
         except (Exception, asyncio.CancelledError) as raised:
             return await self._refuse(self._report(raised))
         else:
-            return await self._serve(call)
+            try:
+                text = whole_body(self._http, call.lease, min(agent.limits.max_body_bytes, PACED_BYTES))
+                request, codec = self._decode(call, await self._read(call) if text is None else text)
+                del text  # the request lets go of it as soon as it can
+            except (Exception, asyncio.CancelledError) as raised:
+                return self._error_reply(self._report(raised), call)
+            return await (self._stream if request.operation.streams else self._unary)(call, request, codec)
         finally:
             if call:
                 call.close()
             gateway.reporter.call_ended(self._record, call.dropped if call else {}, headers)
 
-    async def _serve(self, call: Call) -> web.StreamResponse:
-        try:
-            request, codec = await self._read(call)
-        except (Exception, asyncio.CancelledError) as raised:
-            return self._error_reply(self._report(raised), call)
-        if request.operation.streams:
-            return await self._stream(call, request, codec)
-        try:
-            return await self._unary(call, request, codec)
-        except (Exception, asyncio.CancelledError) as raised:
-            reply = self._error_reply(self._report(raised), call)
-        return await self._send_error(call, request, reply)
-
-    async def _read(self, call: Call) -> tuple[Request, CallerCodec]:
-        http, limits, lease = self._http, call.agent.limits, call.lease
-        text = await read_body(http, lease, limits.max_body_bytes, limits.caller_timeout_seconds)
+    async def _read(self, call: Call) -> bytes:
+        limits = call.agent.limits
+        text = await read_body(self._http, call.lease, limits.max_body_bytes, limits.caller_timeout_seconds)
         if len(text) > PACED_BYTES:
-            await lease.wait_to_parse(len(text))
+            await call.lease.wait_to_parse(len(text))
+        return text
+
+    def _decode(self, call: Call, text: bytes) -> tuple[Request, CallerCodec]:
+        http, limits, lease = self._http, call.agent.limits, call.lease
         wire = self._open(text, limits)
-        envelope = self._envelope
-        codec = CallerCodec(envelope.dialect, envelope.dialect is REST_03 and self._doubles_bytes(call))
-        params = codec.read(envelope.operation, wire, call.dropped, len(text))
+        dialect, call_id, operation, query = self._envelope
+        codec = _DOUBLING_CODEC if dialect is REST_03 and self._doubles_bytes(call) else _CODECS[dialect]
+        params = codec.read(operation, wire, call.dropped, len(text))
 
-        def parse_again() -> Payload:
-            return codec.read(envelope.operation, self._open(text, limits), call.dropped, len(text))
-
-        body = Body(parse_again, params, len(text), lease)
+        body = Body(partial(self._parse_again, call, codec, text), params, len(text), lease)
         client = call.caller.name or client_ip(http, self._gateway.setup.settings)
-        return Request.of(envelope, params, body, http.raw_headers, client), codec
+        return Request(operation, dialect, body, Options.of(params), call_id, http.raw_headers, query, client), codec
+
+    def _parse_again(self, call: Call, codec: CallerCodec, text: bytes) -> Payload:
+        wire = self._open(text, call.agent.limits)
+        return codec.read(self._envelope.operation, wire, call.dropped, len(text))
 
     def _open(self, text: bytes, limits: JsonLimits) -> Any:
         """Learn the request's envelope, and return its params in their wire form."""
@@ -115,14 +119,20 @@ class CallHandler:
     # Results
 
     async def _unary(self, call: Call, request: Request, codec: CallerCodec) -> web.StreamResponse:
-        headers, text = self._encode(call, codec, await call.unary(request))
-        response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
-        written = response.whole(request.dialect.content_type, headers, text)
         try:
-            await (written if len(text) <= WRITE_BUFFER_BYTES else self._write_large(call, request, written, len(text)))
-        except asyncio.CancelledError:
-            raise ConnectionAbortedError from None  # once a reply has begun, no error can follow it
-        return response
+            headers, text = self._encode(call, codec, await call.unary(request))
+        except (Exception, asyncio.CancelledError) as raised:
+            reply = self._error_reply(self._report(raised), call)
+        else:
+            response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
+            try:
+                response.whole(request.dialect.content_type, headers, text)
+                if response.is_backed_up:
+                    await self._write_large(call, request, response.until_drained(), len(text))
+            except (ConnectionError, asyncio.CancelledError):
+                self._report(ConnectionAbortedError())  # once a reply has begun, no error can follow it
+            return response
+        return await self._send_error(call, request, reply)
 
     def _encode(self, call: Call, codec: CallerCodec, result: Result) -> tuple[Headers, bytes]:
         dialect, call_id, operation, _ = self._envelope
@@ -147,7 +157,8 @@ class CallHandler:
         event = request.dialect.encode_error_event(error, request.id)
         del error
         if len(event) > WRITE_BUFFER_BYTES:
-            await self._write_large(call, request, response.more(event), len(event))
+            response.more(event)
+            await self._write_large(call, request, response.until_drained(), len(event))
             event = b""
         response.end(event)
         return response

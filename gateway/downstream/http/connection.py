@@ -29,7 +29,7 @@ Refuse = Callable[[BaseException], web.Response]
 
 
 class CallerConnection(web.RequestHandler):
-    __slots__ = ("_refuse",)
+    __slots__ = ("_refuse", "_was_paused")
 
     def __init__(self, server: web.Server, refuse: Refuse, timeout_seconds: float) -> None:
         super().__init__(
@@ -44,8 +44,18 @@ class CallerConnection(web.RequestHandler):
             max_headers=MAX_HEADER_BYTES // _LINE_OVERHEAD_BYTES,
             read_bufsize=1 << 16,
         )
-        self._refuse = refuse
+        self._refuse, self._was_paused = refuse, False
         self._parser = _BoundedParser(self._parser, self.close)  # type: ignore[assignment]
+
+    def pause_reading(self) -> None:
+        self._was_paused = True
+        super().pause_reading()
+
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        """aiohttp resumes, and runs the parser again, after every read of a body. Few bodies have paused it."""
+        if self._was_paused:
+            self._was_paused = not resume_parser
+            super().resume_reading(resume_parser)
 
     def handle_error(
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
@@ -70,11 +80,11 @@ class _LastReply(web.Response):
 
 
 class _BoundedParser:
-    __slots__ = ("_body", "_close", "_failed", "_head_bytes", "_parser", "message_consumed")
+    __slots__ = ("_close", "_failed", "_head_bytes", "_open_body", "_parser", "message_consumed")
 
     def __init__(self, parser: Any, close: Callable[[], None]) -> None:
         self._parser, self._close, self.message_consumed = parser, close, parser.message_consumed
-        self._body: StreamReader | None = None
+        self._open_body: StreamReader | None = None
         self._head_bytes, self._failed = 0, False
 
     def __getattr__(self, name: str) -> Any:
@@ -83,7 +93,9 @@ class _BoundedParser:
     def feed_data(self, data: bytes) -> Parsed:
         if self._failed:
             return (), False, b""
-        open_body = self._body if self._body and not self._body.is_eof() else None
+        open_body = self._open_body
+        if open_body and open_body.is_eof():
+            open_body = self._open_body = None
         body_bytes = open_body.total_raw_bytes if open_body else 0
         try:
             parsed: Parsed = self._parser.feed_data(data)
@@ -91,7 +103,7 @@ class _BoundedParser:
                 for head, _ in messages:
                     if head.path[0] != "/" or self._head_bytes + len(data) > MAX_HEADER_BYTES:
                         _check(head)
-                self._head_bytes, self._body = 0, messages[-1][1]
+                self._head_bytes, self._open_body = 0, messages[-1][1]
             elif open_body and open_body.total_raw_bytes > body_bytes:
                 self._head_bytes = 0
             else:

@@ -18,28 +18,37 @@ Headers = Iterable[tuple[str, str]]
 class DirectReply(web.StreamResponse):
     """A reply with status 200 that its handler sends itself, by `whole` or by `begin`, `more` and `end`."""
 
-    __slots__ = ("_batcher", "_chunked", "_request")
+    __slots__ = ("_batcher", "_chunked", "_connection", "_request")
 
     def __init__(self, request: web.BaseRequest, batcher: WriteBatcher, closing: bool) -> None:
         # The base class is left uninitialised: that is where the time goes, and none of it is used.
-        self._request, self._batcher = request, batcher
+        self._request, self._connection, self._batcher = request, request.protocol, batcher
         self._keep_alive = request.keep_alive and not closing
 
-    def whole(self, content_type: str, headers: Headers, body: bytes) -> Awaitable[None]:
-        return self._send(self._head(content_type, headers, f"Content-Length: {len(body)}\r\n"), body)
+    def whole(self, content_type: str, headers: Headers, body: bytes) -> None:
+        self._send(self._head(content_type, headers, f"Content-Length: {len(body)}\r\n"), body)
 
-    def begin(self, content_type: str, headers: Headers, piece: bytes) -> Awaitable[None]:
+    def begin(self, content_type: str, headers: Headers, piece: bytes) -> None:
         self._chunked = self._request.version == HttpVersion11
         self._keep_alive = self._keep_alive and self._chunked
         head = self._head(content_type, headers, "Transfer-Encoding: chunked\r\n" if self._chunked else "")
-        return self._send(head, self._framed(piece))
+        self._send(head, self._framed(piece))
 
-    def more(self, piece: bytes) -> Awaitable[None]:
-        return self._send(b"", self._framed(piece))
+    def more(self, piece: bytes) -> None:
+        self._send(b"", self._framed(piece))
+
+    @property
+    def is_backed_up(self) -> bool:
+        """Whether the caller has fallen behind, so that the writer should wait for `until_drained`."""
+        return self._connection.writing_paused
+
+    def until_drained(self) -> Awaitable[None]:
+        """The wait ends when the caller has taken nearly all that was written. Raises ConnectionError."""
+        return self._request.writer.drain()
 
     def end(self, last_piece: bytes = b"") -> None:
         """It does not wait for the caller, who may have stopped reading."""
-        if (transport := self._request.transport) and not transport.is_closing():
+        if (transport := self._connection.transport) and not transport.is_closing():
             last_chunk = b"0\r\n\r\n" if self._chunked else b""
             self._batcher.write(transport, last_piece and self._framed(last_piece), last_chunk)
 
@@ -49,13 +58,12 @@ class DirectReply(web.StreamResponse):
     async def write_eof(self, data: bytes = b"") -> None:
         pass
 
-    def _send(self, head: bytes, body: bytes) -> Awaitable[None]:
-        """The wait ends when the caller has taken nearly all of it. Raises ConnectionError."""
-        transport = self._request.transport
+    def _send(self, head: bytes, body: bytes) -> None:
+        """Raises ConnectionError."""
+        transport = self._connection.transport
         if transport is None or transport.is_closing():
             raise ConnectionResetError
         self._batcher.write(transport, head, body)
-        return self._request.writer.drain()
 
     def _framed(self, piece: bytes) -> bytes:
         return b"%x\r\n%b\r\n" % (len(piece), piece) if self._chunked else piece

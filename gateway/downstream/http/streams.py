@@ -1,7 +1,6 @@
 """Writes a stream to its caller as server-sent events."""
 
 import asyncio
-from collections.abc import Awaitable
 from contextlib import aclosing, suppress
 
 from aiohttp import web
@@ -55,12 +54,12 @@ class EventWriter:
         self.may_end = False
         """The caller has all that it waits for. SDKs hang up at that point."""
 
-    async def write(self, call_stream: Awaitable[Stream]) -> web.StreamResponse:
+    async def write(self, stream: Stream) -> web.StreamResponse:
         """Write all events and the end. Raises the stream's CallError, or ConnectionError."""
         self._gateway.open_streams += 1
         self._keepalive.set(self._call.agent.limits.keepalive_seconds)
         try:
-            async with aclosing(await call_stream) as stream:
+            async with aclosing(stream):
                 async for events in stream:
                     self.headers = events.headers or self.headers
                     if events:
@@ -95,8 +94,9 @@ class EventWriter:
         """Empty the batch. The events before one that cannot be written still reach the caller."""
         texts, write = [], self._codec.write
         try:
-            for value, context in events:
-                texts.append(dumps(write("Event", value, context, events.endpoint), context.source_bytes))
+            for event in events:
+                wire = write("Event", event.value, event.context, events.endpoint)
+                texts.append(dumps(wire, event.context.source_bytes))
         except CallError as error:
             return texts, error.with_traceback(None)
         finally:
@@ -104,15 +104,17 @@ class EventWriter:
         return texts, None
 
     async def _write(self, frames: bytes) -> DirectReply:
-        self._keepalive.clear()
         dropped = self._call.dropped
         if (response := self.response) is None:
             self.response = response = DirectReply(self._request, self._gateway.client.batcher, self._gateway.draining)
             self._reported = len(dropped)
             report = [(DROPPED_HEADER, dropped_names(dropped))] if dropped else []
-            await response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *self.headers, *report), frames)
+            response.begin(_CONTENT_TYPE, (*_UNBUFFERED, *self.headers, *report), frames)
         else:
-            await response.more(self._dropped_comment() + frames if len(dropped) > self._reported else frames)
+            response.more(self._dropped_comment() + frames if len(dropped) > self._reported else frames)
+        if response.is_backed_up:
+            self._keepalive.clear()
+            await response.until_drained()
         self._keepalive.set(self._call.agent.limits.keepalive_seconds)
         return response
 

@@ -41,7 +41,8 @@ class Outgoing:
     body: bytes
 
 
-class Incoming(NamedTuple):
+@dataclass(slots=True)
+class Incoming:
     """A caller's HTTP request."""
 
     verb: str

@@ -42,8 +42,15 @@ class JsonRpc(Dialect):
         dialect: Dialect = self
         call_id, operation = None, UNKNOWN
         try:
-            document = _request_object(request, limits)
-            call_id = _valid_id(document.get("id"), len(request.body))
+            if request.verb != "POST":
+                raise invalid_request(Code.INVALID_REQUEST, f"JSON-RPC is called by POST, not by {request.verb}.")
+            if type(document := parse_body(request.body, limits)) is not dict:
+                raise invalid_request(
+                    Code.INVALID_REQUEST, "The body must be one JSON-RPC request object, not a batch."
+                )
+            if type(document.get("id")) not in _ID_TYPES or len(request.body) > MAX_ID_LENGTH:
+                _check_id(document.get("id"), len(request.body))
+            call_id = document.get("id")
             if type(method := document.get("method")) is not str:
                 raise invalid_request(Code.INVALID_REQUEST, "method must be a string.", field="method")
             dialect, operation = self._by_method.get(method) or (self, UNKNOWN)
@@ -107,22 +114,12 @@ class JsonRpc(Dialect):
         return event.removeprefix(b"event: error\n") if self.is_03 else event
 
 
-def _request_object(request: Incoming, limits: JsonLimits) -> Json:
-    if request.verb != "POST":
-        raise invalid_request(Code.INVALID_REQUEST, f"JSON-RPC is called by POST, not by {request.verb}.")
-    document = parse_body(request.body, limits)
-    if type(document) is not dict:
-        raise invalid_request(Code.INVALID_REQUEST, "The body must be one JSON-RPC request object, not a batch.")
-    return document
-
-
-def _valid_id(call_id: Any, body_bytes: int) -> Any:
+def _check_id(call_id: Any, body_bytes: int) -> None:
     """The id is repeated in every event of a stream, so its length is limited."""
     too_long = body_bytes > MAX_ID_LENGTH and len(dumps(call_id, body_bytes)) > MAX_ID_LENGTH
     if too_long or type(call_id) not in _ID_TYPES:
         detail = f"id must be a string or a number, of at most {MAX_ID_LENGTH} bytes."
         raise invalid_request(Code.INVALID_REQUEST, detail, field="id")
-    return call_id
 
 
 def _unknown_method(method: str) -> GatewayError:

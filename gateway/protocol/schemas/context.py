@@ -1,6 +1,7 @@
 """What reading one payload found, besides its canonical form."""
 
 from collections.abc import Container
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -51,7 +52,8 @@ class CodecContext:
         self.unknown_fields.clear()
 
 
-class Payload(NamedTuple):
+@dataclass(slots=True)
+class Payload:
     """The params of a request, or one event, in the canonical form. Writing it in a schema uses it up."""
 
     value: Json

@@ -113,7 +113,7 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
                 result[key] = value
             elif rule is not _IGNORED:
                 try:
-                    if type(rule) is tuple and value is not None:
+                    if value is not None and type(rule) is tuple:
                         name, read_value = rule
                         result[name] = read_value(value, context)
                     else:
@@ -124,7 +124,7 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
                         raise
                     context.drop(f"{table.name}.{key}")
         for name in in_requests if context.strict else always:
-            if name not in result or not result[name]:
+            if not result.get(name):
                 raise Malformed("cannot be empty" if name in result else "is required", wire_names[name])
         if after:
             after(result, wire, context)

@@ -93,14 +93,16 @@ ID = Codec(_read_id)
 BASE64 = Codec(_read_base64)
 
 _IN_UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|\+00:00)", re.ASCII).fullmatch
+_parse_time = datetime.fromisoformat
 
 
 def utc_timestamp(text: str) -> str | None:
     """The form that proto JSON asks for, or None when the text names no instant."""
     try:
-        moment = datetime.fromisoformat(text.upper())
         if _IN_UTC(text):
+            _parse_time(text)  # the pattern lets a thirteenth month through
             return text.replace("+00:00", "Z")
+        moment = _parse_time(text.upper())
         if moment.tzinfo is None:
             return None
         seconds = moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds")

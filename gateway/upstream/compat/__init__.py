@@ -5,6 +5,7 @@ below. None of them changes an agent's state. Workarounds that need no further c
 `gateway.protocol.quirks`.
 """
 
+from gateway.protocol.operations import Operation
 from gateway.upstream.base import Upstream
 from gateway.upstream.compat.double_base64 import DoubleBase64
 from gateway.upstream.compat.extended_card_02 import ExtendedCard02
@@ -34,9 +35,9 @@ _WORKAROUNDS: tuple[type[Workaround], ...] = (
 )
 
 
-def with_workarounds(route: Route) -> Upstream:
+def with_workarounds(route: Route, operation: Operation) -> Upstream:
     upstream: Upstream = route.transport
     for workaround in _WORKAROUNDS:
-        if workaround.applies_to(route.endpoint):
+        if operation in workaround.operations and workaround.applies_to(route.endpoint):
             upstream = workaround(upstream, route)
     return upstream

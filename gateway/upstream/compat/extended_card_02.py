@@ -1,6 +1,5 @@
 """A2A 0.2 has no method for the extended card. The Python SDK 0.2 serves it by a GET beside its endpoint."""
 
-from collections.abc import Awaitable
 from dataclasses import replace
 
 from gateway.discovery.endpoints import Endpoint
@@ -16,15 +15,13 @@ from gateway.upstream.request import Request
 
 
 class ExtendedCard02(Workaround):
+    operations = (EXTENDED_CARD,)
+
     @staticmethod
     def applies_to(endpoint: Endpoint) -> bool:
         return endpoint.dialect is JSONRPC_03
 
-    def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
-        wants_card = request.operation is EXTENDED_CARD
-        return self._card(request, context) if wants_card else self.inner.unary(request, context)
-
-    async def _card(self, request: Request, context: CallContext) -> Result:
+    async def unary(self, request: Request, context: CallContext) -> Result:
         try:
             return await self.inner.unary(request, context)
         except NotStarted as refusal:

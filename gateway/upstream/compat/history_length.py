@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Iterable
 from contextlib import aclosing
 
-from gateway.protocol.operations import GET, LIST
+from gateway.protocol.operations import GET, LIST, SEND, STREAM
 from gateway.protocol.schemas import Json
 from gateway.upstream.base import CallContext, Result, Stream
 from gateway.upstream.compat.workaround import Workaround
@@ -11,6 +11,8 @@ from gateway.upstream.request import Request
 
 
 class HistoryLength(Workaround):
+    operations = (GET, LIST, SEND, STREAM)
+
     def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
         length = request.options.history_length
         return self.inner.unary(request, context) if length is None else self._unary(request, context, length)

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, Reason, reason_of
-from gateway.protocol.operations import GET
+from gateway.protocol.operations import GET, STREAM, SUBSCRIBE
 from gateway.protocol.states import TERMINAL
 from gateway.upstream.base import CallContext, Stream
 from gateway.upstream.compat.workaround import Workaround
@@ -13,6 +13,8 @@ from gateway.upstream.request import Request
 
 
 class LostStreamError(Workaround):
+    operations = (STREAM, SUBSCRIBE)
+
     @staticmethod
     def applies_to(endpoint: Endpoint) -> bool:
         return endpoint.dialect is REST_03

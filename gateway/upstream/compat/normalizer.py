@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.errors import GatewayError, Malformed, Reason
-from gateway.protocol.operations import SUBSCRIBE
+from gateway.protocol.operations import STREAM, SUBSCRIBE
 from gateway.protocol.schemas import Json, Payload
 from gateway.protocol.states import RUNNING, SETTLED, TERMINAL, UNSPECIFIED
 from gateway.upstream import failures
@@ -32,6 +32,8 @@ class Phase(IntEnum):
 
 
 class NormalizeStream(Workaround):
+    operations = (STREAM, SUBSCRIBE)
+
     async def stream(self, request: Request, context: CallContext) -> Stream:
         normalizer = StreamNormalizer(request, self.endpoint, context.dropped)
         idle_seconds = context.idle_seconds

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect
@@ -21,16 +22,18 @@ _LONGEST_PAUSE_SECONDS = 2.0
 
 
 class PollUntilSettled(Workaround):
+    operations = (SEND,)
+
     async def unary(self, request: Request, context: CallContext) -> Result:
         result = await self.inner.unary(request, context)
-        task = request.operation is SEND and result.value.get("task")
-        if not (task and request.options.waits and _is_running(task)):
+        task = result.value.get("task")
+        if not (task and request.options.waits and task["status"]["state"] in RUNNING):
             return result
         polled, headers = _PolledTask(task["id"], request.dialect, context), result.headers
-        polled.remember(result._replace(value=task))
+        polled.remember(replace(result, value=task))
         del result, task
         await self._poll(polled, request, context)
-        return polled.latest(self.endpoint)._replace(headers=headers)
+        return replace(polled.latest(self.endpoint), headers=headers)
 
     async def _poll(self, polled: "_PolledTask", request: Request, context: CallContext) -> None:
         """If a read fails, time runs out or the gateway shuts down, the caller gets the task as it was last seen."""
@@ -56,7 +59,7 @@ class _PolledTask:
 
     def remember(self, task: Result) -> bool:
         """Returns whether the task is still running."""
-        running = _is_running(task.value)
+        running = task.value["status"]["state"] in RUNNING
         try:
             text = dumps(self._dialect.schema.write("Task", task.value, task.context), task.context.source_bytes)
         except Malformed as error:
@@ -70,7 +73,3 @@ class _PolledTask:
         codec = CodecContext(self._dialect.schema, self._context.dropped, len(self._text))
         task = self._dialect.read_result("Task", loads(self._text, NO_LIMITS), codec)
         return Result({"task": task}, codec, endpoint)
-
-
-def _is_running(task: Json) -> bool:
-    return task["status"]["state"] in RUNNING

@@ -3,7 +3,7 @@
 The Python SDKs before 1.0 answer a get with the first config, whatever its id. Only JSON-RPC 0.3 can ask with no id.
 """
 
-from collections.abc import Awaitable
+from dataclasses import replace
 
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, Code
@@ -18,10 +18,9 @@ _MAX_PAGES = 100
 
 
 class PushConfigLookup(Workaround):
-    def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
-        return self._get(request, context) if request.operation is PUSH_GET else self.inner.unary(request, context)
+    operations = (PUSH_GET,)
 
-    async def _get(self, request: Request, context: CallContext) -> Result:
+    async def unary(self, request: Request, context: CallContext) -> Result:
         wanted = request.options.config_id
         if wanted or self.endpoint.dialect is JSONRPC_03:
             result = await self.inner.unary(request, context)
@@ -35,7 +34,7 @@ class PushConfigLookup(Workaround):
             page = await self.follow_up(request, PUSH_LIST, params, context)
             for config in page.value.get("configs", ()):
                 if wanted in ("", config.get("id")):
-                    return page._replace(value=config)
+                    return replace(page, value=config)
             if not page.value.get("nextPageToken"):
                 which = f" {quoted(wanted)}" if wanted else ""
                 raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")

@@ -19,15 +19,13 @@ from gateway.upstream.request import Request
 
 
 class SubscribeVerb(Workaround):
+    operations = (SUBSCRIBE,)
+
     @staticmethod
     def applies_to(endpoint: Endpoint) -> bool:
         return endpoint.dialect.binding == "rest"
 
-    def stream(self, request: Request, context: CallContext) -> Stream:
-        subscribes = request.operation is SUBSCRIBE
-        return self._subscribe(request, context) if subscribes else self.inner.stream(request, context)
-
-    async def _subscribe(self, request: Request, context: CallContext) -> Stream:
+    async def stream(self, request: Request, context: CallContext) -> Stream:
         started = False
         try:
             async with aclosing(self.inner.stream(request, context)) as stream:

@@ -22,13 +22,14 @@ _READ_AHEAD_BYTES = 1 << 18
 
 
 class SubscriberTask(Workaround):
+    operations = (SUBSCRIBE,)
+
     @staticmethod
     def applies_to(endpoint: Endpoint) -> bool:
         return endpoint.dialect.is_03
 
     def stream(self, request: Request, context: CallContext) -> Stream:
-        needs_task = request.operation is SUBSCRIBE and not request.dialect.is_03
-        return self._subscribe(request, context) if needs_task else self.inner.stream(request, context)
+        return self.inner.stream(request, context) if request.dialect.is_03 else self._subscribe(request, context)
 
     async def _subscribe(self, request: Request, context: CallContext) -> Stream:
         async with aclosing(_ReadAhead(self.inner.stream(request, context), self.endpoint)) as stream:

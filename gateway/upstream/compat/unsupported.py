@@ -3,13 +3,15 @@
 from collections.abc import Awaitable
 
 from gateway.protocol.errors import Code, unsupported
-from gateway.protocol.operations import LIST
+from gateway.protocol.operations import LIST, PUSH_SET, SEND, STREAM
 from gateway.upstream.base import CallContext, Result, Stream
 from gateway.upstream.compat.workaround import Workaround
 from gateway.upstream.request import Request
 
 
 class RefuseUnsupported(Workaround):
+    operations = (LIST, PUSH_SET, SEND, STREAM)
+
     def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
         if request.options.has_push_config:
             self._check_push(request)

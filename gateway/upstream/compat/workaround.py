@@ -1,9 +1,10 @@
 """The base of every workaround."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
+from typing import ClassVar
 
 from gateway.discovery.endpoints import Endpoint
-from gateway.protocol.operations import Operation
+from gateway.protocol.operations import OPERATIONS, Operation
 from gateway.protocol.schemas import Json
 from gateway.upstream.base import CallContext, NotStarted, Result, Stream, Upstream
 from gateway.upstream.request import Request
@@ -12,6 +13,9 @@ from gateway.upstream.route import Route
 
 class Workaround:
     """An upstream that passes every call to `inner`. A subclass overrides the method that it needs."""
+
+    operations: ClassVar[Collection[Operation]] = OPERATIONS
+    """It is left out of the calls of other operations."""
 
     def __init__(self, inner: Upstream, route: Route) -> None:
         self.inner, self.route, self.endpoint = inner, route, route.endpoint

@@ -37,6 +37,9 @@ _NEVER_SENT = (
     | _names("host accept accept-encoding expect range if-range if-none-match if-modified-since a2a-version")
     | _names("forwarded x-real-ip set-cookie a2a-gateway-key")
 )
+_NEVER_SENT_AS_USUALLY_SPELT = frozenset(
+    spelling for name in _NEVER_SENT - {b"connection"} for spelling in (name, name.title())
+)
 _NEVER_SENT_PREFIXES = (b"a2a-gateway-", b"x-forwarded-")
 _ALWAYS_SENT = _TRACING | _names("via accept-language content-language")
 # Clients add these by themselves, so holding them back is not worth a report.
@@ -92,9 +95,9 @@ class HeaderFilter:
         rule_for, user_agent = self._rules.get, USER_AGENT
         lines, per_hop = [], None
         for name, value in headers:
-            rule = rule_for(lowered := name.lower())
-            if rule == "drop":
+            if name in _NEVER_SENT_AS_USUALLY_SPELT:
                 continue
+            rule = rule_for(lowered := name.lower())
             if rule is None:
                 if lowered.startswith(_NEVER_SENT_PREFIXES):
                     continue
@@ -104,6 +107,8 @@ class HeaderFilter:
                     continue
             elif rule == "user-agent":
                 user_agent = b""
+            elif rule == "drop":
+                continue
             elif rule == "connection":
                 if value != b"keep-alive":
                     per_hop = (per_hop or ()) + tuple(token.strip() + b":" for token in value.lower().split(b","))
@@ -119,7 +124,7 @@ class HeaderFilter:
             lines.append(b"%b: %b\r\n" % (name, value))
         if per_hop:
             lines = [line for line in lines if not line.lower().startswith(per_hop)]
-        return user_agent + b"".join(dict.fromkeys(lines)) if lines else user_agent
+        return user_agent + b"".join(dict.fromkeys(lines) if len(lines) > 1 else lines)
 
     def query_for_agent(self, query: Query, dropped: dict[str, str]) -> str:
         """Raises `credentials_withheld`."""

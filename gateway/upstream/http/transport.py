@@ -2,12 +2,14 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.net.basic import basic_line
 from gateway.net.client import USER_AGENT
+from gateway.net.credentials import TokenSource
 from gateway.net.errors import EgressError
 from gateway.net.response import FREE_BYTES, Response
 from gateway.protocol.bindings.dialect import Outgoing, invalid_params
@@ -66,9 +68,7 @@ class HttpTransport:
             else:
                 # An agent that does not stream gives its one answer as JSON.
                 await context.lease.wait_to_parse(response.unread_bytes)
-                events = Events(self._endpoint)
-                events.append(Payload(*self._read_result(request, response, context)[:2]))
-                yield events
+                yield Events.of(self._read_result(request, response, context))
         finally:
             response.close()
 
@@ -88,10 +88,14 @@ class HttpTransport:
         """Returns with the whole answer, or with the head of a stream."""
         headers, lease = self._filter.for_agent(request.headers, context.dropped), context.lease
         query = request.query and self._filter.query_for_agent(request.query, context.dropped)
+        params = request.body.take_parsed() or await request.body.parse()
+        for edit in request.edits:
+            edit(params)
         try:
-            outgoing = self._encode(request.operation, await request.params(), request.id)
+            outgoing = self._encode(request.operation, params, request.id)
         except Malformed as error:
             raise invalid_params(error, request.dialect) from error
+        del params
         if query:
             outgoing.query = f"{outgoing.query}&{query}".lstrip("&")
         copy_bytes = len(outgoing.body) if len(outgoing.body) > _CHARGED_COPY_BYTES else 0
@@ -114,21 +118,26 @@ class HttpTransport:
             self._rewrite(outgoing)
         return outgoing
 
-    async def _exchange(
+    def _exchange(
         self, operation: Operation, outgoing: Outgoing, headers: bytes, lease: Lease, seconds: float, client: str
-    ) -> Response:
+    ) -> Awaitable[Response]:
         """Send the request with the configured credentials. `headers` are whole lines."""
         query = "&".join(filter(None, (self._query, outgoing.query))) if self._query else outgoing.query
         target = f"{self._path}{outgoing.path}?{query}" if query else self._path + outgoing.path
-        token = await self._tokens.line() if self._tokens else b""
-        headers = b"".join((self._content[operation.streams], headers, self._credentials, token))
-        if self._login and b"\nauthorization:" not in headers.lower():
+        headers = b"".join((self._content[operation.streams], headers, self._credentials))
+        if self._login and not self._tokens and b"\nauthorization:" not in headers.lower():
             headers += self._login
         response = Response(lease, self._limits.max_body_bytes, operation.streams)
-        verb, body = outgoing.verb, outgoing.body
-        await self._pool.request(verb, target, headers, body, response, seconds, operation.reads_only, client)
-        if self._tokens and response.status == 401:
-            self._tokens.reject(token)
+        send = partial(self._request_with_token, self._tokens) if self._tokens else self._pool.request
+        return send(outgoing.verb, target, headers, outgoing.body, response, seconds, operation.reads_only, client)
+
+    async def _request_with_token(
+        self, tokens: TokenSource, verb: str, target: str, headers: bytes, *rest: Any
+    ) -> Response:
+        token = await tokens.line()
+        response = await self._pool.request(verb, target, headers + token, *rest)
+        if response.status == 401:
+            tokens.reject(token)
         return response
 
     def _read_result(self, request: Request, response: Response, context: CallContext) -> Result:

@@ -101,10 +101,10 @@ function showReport(report, text, canShare) {
 }
 
 function verdict({ ok, clients, issues, fetched }) {
-  if (!clients) return "Mend the error below, and validate again.";
+  if (!clients) return "Fix the error below, and validate again.";
   const found = fetched ? ` Found at ${fetched.url}` : "";
-  if (!ok) return `Calls will fail until the errors are mended.${found}`;
-  return `${issues.length ? "No errors." : "Nothing to mend."}${found}`;
+  if (!ok) return `Calls will fail until the errors are fixed.${found}`;
+  return `${issues.length ? "No errors." : "Nothing to fix."}${found}`;
 }
 
 function issueGroup(level, issues, text) {

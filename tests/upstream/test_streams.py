@@ -7,9 +7,9 @@ import zlib
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, R3, each
 from tests.sockets import LAST_CHUNK, STREAM_HEAD, chunked, frame, http_request
 from tests.support import eventually, rpc_error, sse
+from tests.upstream.wire import J1, J3, R1, R3, each
 
 WORKING, DONE = R1.task("working"), R1.status("completed")
 

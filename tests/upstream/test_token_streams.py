@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.relay.wire import J1, J3, R1, R3, each
 from tests.sockets import frame
 from tests.support import sse
+from tests.upstream.wire import J1, J3, R1, R3, each
 
 TEXTS = [
     "a",

@@ -1,8 +1,8 @@
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, each, in_turn
 from tests.support import card_for, rpc_error, rpc_result
+from tests.upstream.wire import J1, J3, R1, each, in_turn
 
 HOOK = "https://hooks.example/a"
 CONFIG_10 = {"taskId": "T", "id": "P", "url": HOOK, "token": "K"}

@@ -1,4 +1,4 @@
-"""The probe and healing. Neither may ever deliver a message twice."""
+"""The probe and retries. Neither may ever deliver a message twice."""
 
 import asyncio
 

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, R3, each, in_turn
 from tests.sockets import frame
 from tests.support import eventually, rpc_error, sse
+from tests.upstream.wire import J1, J3, R1, R3, each, in_turn
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import tracemalloc
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, R3
 from tests.sockets import http_request, settles
 from tests.support import card_for, eventually, rpc, rpc_error, sse
+from tests.upstream.wire import J1, J3, R1, R3
 
 
 def by_method(**answers):

@@ -1,11 +1,11 @@
-"""What agents built with frameworks get wrong, mended also between equal dialects."""
+"""What agents built with frameworks get wrong, fixed also between equal dialects."""
 
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, R3, each, in_turn
 from tests.sockets import http_answer
 from tests.support import card_for, rpc_error
+from tests.upstream.wire import J1, J3, R1, R3, each, in_turn
 
 
 @each("caller")

@@ -8,9 +8,9 @@ import pytest
 import trustme
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, each
 from tests.sockets import http_answer, http_request
 from tests.support import MESSAGE, card_for, rpc_error
+from tests.upstream.wire import J1, J3, R1, each
 
 TRACING = {
     "traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",

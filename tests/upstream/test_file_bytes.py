@@ -3,8 +3,8 @@
 import pytest
 from aiohttp import web
 
-from tests.relay.wire import J1, J3, R1, R3
 from tests.support import MESSAGE
+from tests.upstream.wire import J1, J3, R1, R3
 
 ONCE, TWICE = "AP/+", "QVAvKw=="  # the bytes 00 ff fe
 PYTHON = {"message": "Task not found"}

@@ -6,9 +6,9 @@ import base64
 import pytest
 
 from gateway.config.errors import ConfigError
-from tests.relay.wire import J1, J3, R1, each
 from tests.sockets import http_answer
 from tests.support import CARD_PATH, card_for
+from tests.upstream.wire import J1, J3, R1, each
 
 ANN, BOB, OPS = ({"A2A-Gateway-Key": f"{name}-key-0123456789"} for name in ("ann", "bob", "ops"))
 
