@@ -1,1 +1,1 @@
-"""What people and monitoring ask of the gateway itself: pages, metrics, health and resolutions."""
+"""The gateway's own endpoints: pages, metrics, health and resolutions."""

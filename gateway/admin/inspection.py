@@ -1,4 +1,4 @@
-"""What the gateway tells about itself: known agents, resolutions, metrics and health."""
+"""The endpoints that report the gateway's state: known agents, resolutions, metrics and health."""
 
 import base64
 import re
@@ -30,7 +30,7 @@ def authenticate_reader(gateway: Gateway, request: web.BaseRequest) -> Caller:
 
 
 def _key_in_basic(request: web.BaseRequest) -> str | None:
-    """A browser cannot add a header, so pages that only read also take the key as the password of Basic."""
+    """A browser cannot add a header, so pages that only read also accept the key as a Basic password."""
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "basic" and request.method != "DELETE" and KEY_HEADER not in request.headers:
         with suppress(ValueError):
@@ -39,7 +39,7 @@ def _key_in_basic(request: web.BaseRequest) -> str | None:
 
 
 def known_agents(gateway: Gateway, caller: Caller) -> list[Json]:
-    """The configured, cached and lately missed agents that this caller may reach."""
+    """The configured, cached and recently missed agents that this caller may reach."""
     setup, now = gateway.setup, gateway.clock()
     resolved, missed = setup.resolver.known(), dict(gateway.reporter.last_misses)
     rows = []
@@ -78,7 +78,7 @@ async def resolution(gateway: Gateway, request: web.BaseRequest, name: str) -> w
     if "reason" in described:  # the card is fine, but no call would reach its endpoint
         miss = GatewayError(Reason(described["reason"]), described["message"], described["hint"])
         return _miss(gateway, agent.name, miss, described["steps"])
-    card = agent.credentials.scrubbed(_fit_to_show(parse_object(resolved.card.body, resolved.card.where, agent.limits)))
+    card = agent.credentials.scrubbed(_redact_urls(parse_object(resolved.card.body, resolved.card.where, agent.limits)))
     reply = json_reply(described | {"card": card, "cache": _cache_state(resolved, gateway.clock())})
     del card
     return await within_budget(gateway, request, caller, reply)
@@ -91,12 +91,12 @@ def _miss(gateway: Gateway, name: str, error: GatewayError, steps: Steps) -> web
     return reply
 
 
-def _fit_to_show(value: Any) -> Any:
-    """Part of a card, with no password or query value in its URLs. It may have been fetched with our credentials."""
+def _redact_urls(value: Any) -> Any:
+    """Hide passwords and query values in a card's URLs, since the card may have been fetched with our credentials."""
     if type(value) is dict:
-        return {key: _fit_to_show(item) for key, item in value.items()}
+        return {key: _redact_urls(item) for key, item in value.items()}
     if type(value) is list:
-        return [_fit_to_show(item) for item in value]
+        return [_redact_urls(item) for item in value]
     return shown(value) if type(value) is str and _URL_WITH_SECRETS.match(value) else value
 
 

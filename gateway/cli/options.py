@@ -1,4 +1,4 @@
-"""The options that stand for settings, and the settings that they add up to."""
+"""Defines the options that stand for settings, and builds the settings from them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ _AGENT_OPTIONS = (
 
 
 def agent_options(command: F) -> F:
-    """The options on how agents are reached."""
+    """Add the options that say how agents are reached."""
     for option in reversed(_AGENT_OPTIONS):
         command = option(command)
     return command
@@ -63,7 +63,7 @@ def settings_from(options: dict[str, Any], more_agents: dict[str, str] | None = 
         return agents.setdefault(spellings.setdefault(agent_key(name), name), {})
 
     for name, url in (*(more_agents or {}).items(), *flags.pop("agent", ())):
-        entry(name).update(url=url, card_url=None, card_file=None)  # the file's would be looked at first
+        entry(name).update(url=url, card_url=None, card_file=None)  # these two would take precedence over url
     for name, host in flags.pop("trust", ()):
         entry(name).setdefault("trusted_hosts", []).append(host)
     return load_settings(flags.pop("config", None), flags | ({"agents": agents} if agents else {}))

@@ -1,4 +1,4 @@
-"""`resolve`: what the gateway would do with an agent, step by step."""
+"""The `resolve` command shows, step by step, how the gateway would reach an agent."""
 
 import json
 from typing import TYPE_CHECKING, Any

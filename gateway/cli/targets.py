@@ -1,4 +1,4 @@
-"""What `resolve` and `validate` are pointed at: a domain, a URL, a file or standard input."""
+"""Helpers for the target of `resolve` and `validate`, which is a domain, a URL, a file or standard input."""
 
 import os
 import sys
@@ -33,7 +33,7 @@ def read_target(target: str, max_bytes: int) -> tuple[str, bytes] | None:
 
 
 def step_text(step: dict[str, Any]) -> str:
-    """One step of the way from a target to its route, for the terminal."""
+    """Format one step of a resolution for the terminal."""
     timing = f" ({step['ms']:g} ms)" if "ms" in step else ""
     return f"{step['url']}: {step['result']}{timing}"
 

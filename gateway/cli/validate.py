@@ -54,12 +54,12 @@ async def _grade_live(settings: "Settings", target: str, with_probe: bool) -> Re
     from gateway.validator.live import agent_for, grade_live
     from gateway.validator.report import no_card
 
-    async def here(work: Callable[[], Report]) -> Report:
+    async def run_inline(work: Callable[[], Report]) -> Report:
         return work()
 
     async with open_directory(settings) as directory:
         try:
-            return await grade_live(agent_for(directory, target, private=True), with_probe=with_probe, run=here)
+            return await grade_live(agent_for(directory, target, private=True), with_probe=with_probe, run=run_inline)
         except GatewayError as error:
             if error.reason.stage is Stage.ADMISSION:
                 raise click.ClickException(error.message) from None
@@ -67,7 +67,7 @@ async def _grade_live(settings: "Settings", target: str, with_probe: bool) -> Re
 
 
 def _lines(report: Report, file: str) -> Iterator[str]:
-    """Every text in a report is printable already. The grade comes last, where the eye is when the command ends."""
+    """Format a report, whose texts are already safe to print. The grade comes last, so that it stays in view."""
     for step in report.get("steps", ()):
         yield _row(step["step"], step_text(step), dim=True)
     if report.get("steps"):

@@ -1,2 +1,2 @@
 class ConfigError(Exception):
-    """The settings cannot be used. The text names each place and cause, and never a value."""
+    """The settings cannot be used. The message names each bad setting and why, but never quotes a value."""

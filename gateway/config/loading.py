@@ -1,4 +1,4 @@
-"""Flags beat A2A_GATEWAY_* variables, which beat the YAML file."""
+"""Loads the settings. Flags override A2A_GATEWAY_* variables, which override the YAML file."""
 
 import os
 import re
@@ -15,8 +15,8 @@ from gateway.protocol.text import printable
 
 ENV_PREFIX = "A2A_GATEWAY_"
 # Kubernetes sets these for every Service whose name is, or starts with, a2a-gateway.
-_INJECTED = re.compile(r"(?:^|_)(?:PORT(?:_\d+_\w+)?|SERVICE_HOST|SERVICE_PORT_\w+)$")
-# By pydantic's error types, whose own messages speak of Python's types.
+_KUBERNETES_VARIABLE = re.compile(r"(?:^|_)(?:PORT(?:_\d+_\w+)?|SERVICE_HOST|SERVICE_PORT_\w+)$")
+# These replace pydantic's messages, which speak of Python's types. The keys are pydantic's error types.
 _CAUSES = {
     "missing": "it is required",
     "greater_than": "it must be more than {gt:g}",
@@ -73,15 +73,15 @@ def _variables() -> dict[str, Any]:
     limits = {
         f"{part}{key}".upper(): f"LIMITS__{key}".upper() for key in Limits.model_fields for part in ("", "limits_")
     }
-    given = {name.partition("__")[0] for name in names if not _INJECTED.search(name)}
-    # Only a near miss is an error: callers keep variables of their own, such as A2A_GATEWAY_URL.
+    given = {name.partition("__")[0] for name in names if not _KUBERNETES_VARIABLE.search(name)}
+    # Only a likely typo is an error, because users have variables of their own, such as A2A_GATEWAY_URL.
     meant = known | limits | {"CONFIG": "CONFIG"}
     for name in sorted(given.difference(known, ["CONFIG"])):
         if nearest := get_close_matches(name, meant, n=1, cutoff=0.85):
             raise ConfigError(f"unknown variable {ENV_PREFIX}{name}; did you mean {ENV_PREFIX}{meant[nearest[0]]}?")
     if given.isdisjoint(known):
         return {}
-    # It takes a third of the start-up time, so it is loaded only when there is something for it to read.
+    # This import takes a third of the start-up time, so it happens only if a known variable is set.
     from pydantic_settings import EnvSettingsSource
 
     class Source(EnvSettingsSource):

@@ -9,7 +9,7 @@ from typing import Self
 from gateway.protocol.addresses import Address, split_address
 from gateway.protocol.urls import LOOPBACK, IpAddress, identity, ip_of, normal_host
 
-_ONE_HOST = (ipaddress.ip_address(LOOPBACK), ipaddress.ip_address("::1"))
+_LOOPBACK_IPS = (ipaddress.ip_address(LOOPBACK), ipaddress.ip_address("::1"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Pattern:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises ValueError, with the cause."""
-        text = re.sub("%2[Ff]", "/", text.strip())  # as an agent under a path is written in our URLs
+        text = re.sub("%2[Ff]", "/", text.strip())  # the gateway's URLs write an agent's path with %2F
         if re.fullmatch(r"[0-9.]+/[0-9]+|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*(/[0-9]+)?", text):
             try:
                 return (
@@ -50,21 +50,23 @@ class Pattern:
 
     @property
     def is_exact(self) -> bool:
-        """Whether it names one host."""
+        """Whether the pattern names exactly one host."""
         return bool(self.host) and "*" not in self.host
 
     @property
     def narrowness(self) -> tuple[int, ...]:
-        """Of several patterns that match, the greatest in this order wins."""
+        """A sort key. If several patterns match, the one with the greatest key wins."""
         prefix = self.network.prefixlen if self.network else 0
         return self.is_exact, len(self.host.strip("*")), prefix, self.port is not None, len(self.path)
 
     def covers_host(self, host: str, ip: IpAddress | None = None) -> bool:
-        """By name, or by the address that the name was resolved to."""
+        """Whether the host matches. A name or glob is compared with `host`, and a network with the host's IP."""
         if self.network is None:
             return fnmatchcase(host, self.host)
         ip = ip or ip_of(identity(host))
-        return ip is not None and any(same in self.network for same in (_ONE_HOST if ip in _ONE_HOST else (ip,)))
+        return ip is not None and any(
+            same in self.network for same in (_LOOPBACK_IPS if ip in _LOOPBACK_IPS else (ip,))
+        )
 
     def covers(self, address: Address, ip: IpAddress | None = None) -> bool:
         return (
@@ -74,18 +76,18 @@ class Pattern:
         )
 
     def names(self, address: Address) -> bool:
-        """Whether this is the very address."""
+        """Whether the pattern has exactly the host, port and path of `address`."""
         return (self.host, self.port, self.path) == (identity(address.host), address.port, address.path)
 
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """Leave to reach matching hosts at private addresses."""
+    """Permission to connect to matching private hosts."""
 
     pattern: Pattern
     plain_http: bool
     configured: bool = False
-    """It comes from a configured or typed address, and not from `internal`. Its http:// holds in public too."""
+    """True if a configured or typed address gave the grant, not `internal`. `plain_http` then covers public IPs too."""
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -57,12 +57,12 @@ class Rate(NamedTuple):
 
 
 def quoted_key(key: object) -> str:
-    """Without what follows a colon: YAML reads `{key:secret}`, which lacks a space, as one key."""
+    """Quote a key, but hide what follows a colon or `=`. YAML reads `{key:secret}`, with no space, as one key."""
     return quoted(re.sub(r"([:=]).+", r"\1...", str(key), flags=re.DOTALL))
 
 
 def no_twins(pairs: Iterable[tuple[object, object]], problem: str) -> None:
-    """Refuse two names, the second of each pair, that stand for the same thing, the first."""
+    """Raise ValueError if two names stand for the same thing. Each pair is a thing and its name."""
     seen: dict[object, object] = {}
     for thing, name in pairs:
         if thing in seen:
@@ -129,7 +129,7 @@ def _header_name(text: str) -> str:
 
 
 def _header_names(headers: Any) -> Any:
-    """Checked ahead of the values, whose errors would show a bad name in full."""
+    """Check the names before the values, because an error about a value would show a bad name in full."""
     if type(headers) is dict:
         no_twins(((_header_name(str(name).strip()).lower(), name) for name in headers), "are the same header")
     return headers

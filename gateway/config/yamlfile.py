@@ -1,4 +1,4 @@
-"""The YAML file, with its ${VAR} references filled in and its paths made absolute."""
+"""Reads the YAML file, fills in its ${VAR} references, and makes its paths absolute."""
 
 import os
 import re
@@ -41,7 +41,7 @@ class _Loader(yaml.SafeLoader):
 def read_yaml(file: Path) -> dict[str, Any]:
     try:
         content = file.read_bytes()
-        # Text pasted from a web page has these. YAML takes them for letters, so a key can slip to another level.
+        # Text from web pages has no-break spaces. YAML reads them as letters, which can move a key to another level.
         if pasted := re.search(rb"(?m)(?:^ *|^[^#\n]*:)\xc2\xa0", content):
             line = content.count(b"\n", 0, pasted.end()) + 1
             raise ConfigError(f"{file} has a no-break space in line {line}; replace it with a plain space")
@@ -61,7 +61,7 @@ def read_yaml(file: Path) -> dict[str, Any]:
 
 
 def _described(error: yaml.MarkedYAMLError) -> str:
-    """PyYAML's own message quotes the line, and any alias or tag, all of which may be a secret."""
+    """Describe a syntax error. PyYAML's own message quotes the line, aliases and tags, which may be secrets."""
     mark, problem = error.problem_mark, ", ".join(filter(None, (error.context, error.problem)))
     if re.search(r"alias|anchor|\btag\b", problem):
         problem = 'a value that starts with *, & or ! needs quotes, as in "*.svc"'

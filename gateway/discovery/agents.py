@@ -44,12 +44,12 @@ class Agent:
     credentials: Credentials
     directory: "Directory"
     configured: bool
-    """An entry names this agent or its host, and not by a glob."""
+    """True if an entry names this agent or its host exactly, and not by a glob."""
     refusal: GatewayError | None
     signing_keys: "KeySet | None"
     tls: ssl.SSLContext | None
     tls_elsewhere: ssl.SSLContext | None
-    """The same without the client certificate."""
+    """The TLS context for untrusted hosts. It is `tls` without the client certificate."""
 
     @property
     def host(self) -> str:
@@ -58,11 +58,11 @@ class Agent:
         return located.host if located else self.address.host
 
     def trusts(self, url: Url) -> bool:
-        """Whether credentials may go there."""
+        """Whether this agent's credentials may be sent to `url`."""
         settings = self.settings
         return (
             is_within(url.host, self.host)
-            # A domain stays the addressed host when its card lies elsewhere. A name such as "app" is no host.
+            # An agent's domain is trusted even if its card is hosted elsewhere. A name such as "app" is not a domain.
             or ("." in self.address.host and is_within(url.host, self.address.host))
             or any(own and url.origin == own.origin for own in (settings.endpoint, settings.url))
             or any(pattern.covers(Address(url.host, url.port, url.path)) for pattern in settings.trusted_hosts)
@@ -91,8 +91,8 @@ class Directory:
         self._keys = cache(_signing_keys)
         self._contexts: dict[_TlsFiles, tuple[bytes, ssl.SSLContext | None]] = {}
         self._previous_contexts = previous._contexts if previous else {}
-        self._shared = lru_cache(_REMEMBERED_NAMES)(self._share)
-        for entry in settings.agents.values():  # so that a bad file shows now, and not at some call
+        self._cached_settings = lru_cache(_REMEMBERED_NAMES)(self._settings_for)
+        for entry in settings.agents.values():  # a bad file must fail now, and not during a call
             self._context(entry.tls.ca_file)
             self._keys(entry.signing_keys)
         addresses = (Address(p.host, p.port, p.path) for p in settings.agents if p.is_exact)
@@ -106,7 +106,7 @@ class Directory:
 
     def at(self, address: Address, *, with_secrets: bool = True) -> Agent:
         match = self._entries.match(address, with_secrets)
-        settings, limits, credentials = self._shared(match)
+        settings, limits, credentials = self._cached_settings(match)
         tls, anonymous = settings.tls, self._context(settings.tls.ca_file)
         agent = Agent(
             name=str(address),
@@ -126,11 +126,13 @@ class Directory:
             pool = self.client.pool(
                 agent.origin(oauth2.token_url, self._policy.granting(oauth2.token_url), trusted=True)
             )
-            credentials.tokens = TokenSource(oauth2, self.client, pool, limits, partial(self._token_kept, agent.name))
+            credentials.tokens = TokenSource(
+                oauth2, self.client, pool, limits, partial(self._log_token_kept, agent.name)
+            )
         return agent
 
     def typed(self, target: str, *, private: bool, with_secrets: bool = True) -> Agent:
-        """The agent at a domain or URL that a person gave. With `private`, its host may be at a private address."""
+        """The agent at a domain or URL that a user typed. With `private`, its host may be at a private address."""
         if "://" in target:
             return self._at_url(target, private, with_secrets)
         agent = self.at(_address(unquote(target.strip())), with_secrets=with_secrets)
@@ -166,13 +168,13 @@ class Directory:
             self._contexts[files] = unchanged or (digest, context_for(*files))
         return self._contexts[files][1]
 
-    def _token_kept(self, name: str, error: GatewayError) -> None:
+    def _log_token_kept(self, name: str, error: GatewayError) -> None:
         if self._log:
             fields = {"agent": name, "reason": error.reason.value, "message": error.public_message}
             self._log.failure("token kept", (name, "renewal"), **fields)
 
-    def _share(self, match: Match) -> tuple[AgentSettings, Limits, Credentials]:
-        """What all addresses with the same entries have in common."""
+    def _settings_for(self, match: Match) -> tuple[AgentSettings, Limits, Credentials]:
+        """The settings, limits and credentials that are shared by all addresses with the same entries."""
         settings, limits = self._entries.merged(match)
         return settings, limits, Credentials(settings)
 

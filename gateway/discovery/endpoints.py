@@ -19,7 +19,7 @@ from gateway.protocol.schemas import Json
 from gateway.protocol.urls import Url
 
 QUERY_CREDENTIAL = "(query)"
-"""This takes the place of a header name for a key in the query of a configured endpoint, as Azure Functions has."""
+"""This stands in for a header name when a configured endpoint has a key in its query, as with Azure Functions."""
 
 
 class CardFacts(NamedTuple):
@@ -63,7 +63,7 @@ class Endpoint:
 
     @cached_property
     def trusted(self) -> bool:
-        """Whether credentials may go there."""
+        """Whether the agent's credentials may be sent to this endpoint."""
         return self.agent.trusts(self.interface.url)
 
     @cached_property
@@ -92,7 +92,7 @@ class Endpoint:
         return (ours.url, ours.dialect, ours.tenant) == (theirs.url, theirs.dialect, theirs.tenant)
 
     async def check_address(self) -> None:
-        """Raise what a call would meet before it connects: `blocked`, or the EgressError of a failed look-up."""
+        """Check DNS and the address policy without connecting. Raises `blocked`, or EgressError if DNS fails."""
         await self.agent.directory.client.dialer.allowed(self.origin)
 
 

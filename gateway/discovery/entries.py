@@ -1,4 +1,4 @@
-"""Which entries under `agents` hold for an address, and what they add up to."""
+"""Finds the entries under `agents` that apply to an address, and merges their settings."""
 
 from typing import Any, NamedTuple
 
@@ -8,16 +8,16 @@ from gateway.protocol.addresses import Address
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.urls import identity
 
-# These hold only at the exact address of their entry. Every other setting holds at any port and path of its host.
+# These apply only at the exact address of their entry. Other settings apply at any port and path of its host.
 _EXACT_ONLY = frozenset({"url", "card_url", "card_file", "headers", "card_headers", "oauth2", "cert_file", "key_file"})
 _EVERY_HOST = Pattern("*")
 
 
 class Match(NamedTuple):
     patterns: tuple[Pattern, ...]
-    """From the widest to the narrowest, which wins."""
+    """The matching patterns, from the widest to the narrowest. A narrower one overrides a wider one."""
     exact: Pattern | None
-    """The one whose secrets count."""
+    """The pattern that names the address exactly. Only its entry supplies secrets."""
 
 
 class Entries:
@@ -51,7 +51,7 @@ class Entries:
         return AgentSettings.model_construct(**fields), settings.limits.model_copy(update=limits)
 
     def refusal(self, address: Address, match: Match) -> GatewayError | None:
-        """What `deny` and `allow` say. An entry lets its agents in, unless it only sets defaults for all."""
+        """The error if `deny` or `allow` blocks the address. Any entry but `*` counts as allowing its agents."""
         allow = self._settings.allow
         if any(pattern.covers(address) for pattern in self._settings.deny):
             return GatewayError(Reason.BLOCKED, f"{address} is on the deny list.", "Remove it from the setting deny.")

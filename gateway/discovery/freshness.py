@@ -1,4 +1,4 @@
-"""How long a card may be used before it is asked for again (RFC 9111, within bounds of our own)."""
+"""Decides how long a card is cached. It follows RFC 9111, within a minimum and a maximum."""
 
 import re
 

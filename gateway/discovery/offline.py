@@ -1,4 +1,4 @@
-"""A card that was handed over and not fetched. No network is used."""
+"""Reads a card that was given as a file or as text. It uses no network."""
 
 from gateway.discovery.agents import Agent, Directory
 from gateway.discovery.fetch import FetchedCard

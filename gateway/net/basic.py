@@ -10,5 +10,5 @@ def basic_credentials(userinfo: str) -> bytes:
 
 
 def basic_line(userinfo: str, header: bytes = b"Authorization") -> bytes:
-    """The whole header line; empty when there is no login."""
+    """Return the whole header line, or nothing if `userinfo` is empty."""
     return b"%b: %b\r\n" % (header, basic_credentials(userinfo)) if userinfo else b""

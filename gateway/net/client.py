@@ -1,4 +1,4 @@
-"""Connection pools, and the request that goes over one."""
+"""Keeps a connection pool for each origin, and sends requests over its connections."""
 
 import asyncio
 import secrets
@@ -21,12 +21,12 @@ USER_AGENT = b"User-Agent: a2a-gateway/%b\r\n" % __version__.encode()
 
 
 class Client:
-    """It outlives reloads of the settings, so it holds none of them."""
+    """The client outlives a reload, so it holds no settings."""
 
     def __init__(self, budget: Budget, lookup: Lookup | None = None) -> None:
         self.budget = budget
         self.via = f"a2a-gateway-{secrets.token_hex(4)}"
-        """This process's name in `Via`, by which it knows a request that has come round again."""
+        """This process's name in the `Via` header, which is used to detect loops."""
         self.flights, self.batcher = SingleFlight(), WriteBatcher()
         self.read_buffer = memoryview(bytearray(READ_BYTES))
         self._dns = Dns(lookup)
@@ -47,7 +47,7 @@ class Client:
         await self._dns.close()
         for connection in list(self.connections):
             connection.abort()
-        while self.connections:  # noqa: ASYNC110 - each is gone within two turns of the loop
+        while self.connections:  # noqa: ASYNC110 - each connection closes within two iterations
             await asyncio.sleep(0)
 
 
@@ -71,7 +71,7 @@ class Pool:
         repeatable: bool = False,
         client: str = "",
     ) -> Response:
-        """`headers` are whole lines, and `client` is whom the request is for.
+        """`headers` are whole lines, and `client` names the caller whose connections may be reused.
 
         Raises EgressError, or the GatewayError `blocked` or `overloaded`.
         """
@@ -93,12 +93,12 @@ class Pool:
             response.error = None
             response.close()
             # The agent may have closed the idle connection just as it was taken, but that cannot be known.
-            met_close = reused and not response.status and type(error) is EgressError and error.fault is Fault.CLOSED
-            if not (met_close and repeatable):
+            raced_close = reused and not response.status and type(error) is EgressError and error.fault is Fault.CLOSED
+            if not (raced_close and repeatable):
                 try:
                     raise error
                 finally:
-                    del error  # this frame would hold the error, the error this frame, and both the body
+                    del error  # the error and this frame would form a cycle that holds the body
             reused, connection = None, await self._connect(client)
 
     async def _connect(self, client: str) -> Connection:

@@ -1,4 +1,4 @@
-"""Host names to addresses, through the system's resolver.
+"""Resolves host names through the system's resolver.
 
 getaddrinfo blocks and cannot be cancelled, so a name whose name server is silent holds a thread until the resolver
 gives up. Each name therefore gets a small thread of its own, and some threads are reserved for names that have
@@ -29,7 +29,7 @@ Lookup = Callable[[str], Awaitable[list[str]]]
 _REMEMBER_SECONDS = 5
 _MAX_STALE_SECONDS = 3600
 _MAX_ANSWERS = 4096
-# A call waits this long for an expired answer to be refreshed. If that was in vain, calls do not wait for a while.
+# A call waits this long for an expired answer to be refreshed. After one such timeout, calls skip the wait for a time.
 _REFRESH_WAIT_SECONDS = 0.5
 _NO_WAIT_SECONDS = 30
 # All the stacks together take 144 MiB of address space, which is what 18 stacks of the usual size take.
@@ -58,7 +58,7 @@ class Dns:
         self._running: set[str] = set()
 
     async def addresses(self, host: str, timeout_seconds: float) -> list[IpAddress]:
-        """Raises EgressError, or the GatewayError `overloaded` when the gateway lacks the means to ask."""
+        """Raises EgressError, or the GatewayError `overloaded` if the gateway has no resources for a look-up."""
         if ip := ip_of(host):
             return [ip]
         known = self._answers.get(host)
@@ -85,7 +85,7 @@ class Dns:
         await self._flights.close()
 
     async def _resolve(self, host: str, timeout_seconds: float) -> str:
-        """Update the host's answer. The result says why there is none, if there is none."""
+        """Update the host's cached answer. Returns why the look-up failed, or an empty string."""
         try:
             found = await self._lookup_in_slot(host, timeout_seconds)
         except TimeoutError:

@@ -1,4 +1,4 @@
-"""How an outgoing request can fail. What that means for a card or a call is decided above."""
+"""The ways in which an outgoing request can fail. Higher layers decide what each means for a card or a call."""
 
 from enum import Enum, auto
 
@@ -17,7 +17,7 @@ NEVER_SENT = frozenset({Fault.DNS, Fault.CONNECT, Fault.TLS})
 
 
 class EgressError(Exception):
-    """The text says what happened, as the end of a sentence about the URL."""
+    """The message completes a sentence whose subject is the URL, as in "closed the connection"."""
 
     def __init__(self, fault: Fault, happened: str, hint: str = "") -> None:
         super().__init__(happened)

@@ -1,8 +1,8 @@
 """The idle connections of one pool, and which of them are safe to use again.
 
-A request that meets the agent's close of an idle connection cannot be told from one that the agent has acted on, so it
-fails unless it is a read. Few servers state their idle timeout, and gunicorn's is only 2 s. The pool therefore starts
-with a short idle time, and learns a longer one from connections that the agent has left open.
+An agent may close an idle connection just as a request is sent on it. The gateway cannot tell whether the agent acted
+on that request, so only a read is retried. Few servers state their idle timeout, and gunicorn's is only 2 s. The pool
+therefore starts with a short idle time, and learns a longer one from connections that the agent has left open.
 """
 
 import time

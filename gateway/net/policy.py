@@ -1,4 +1,4 @@
-"""Where the gateway may connect. The rules are pure, and are applied to the very address that is dialled."""
+"""Where the gateway may connect. The rules are pure, and are applied to the IP address that is dialled."""
 
 import shlex
 from dataclasses import dataclass, replace
@@ -59,7 +59,7 @@ def zone_of(ip: IpAddress) -> Zone:
 
 
 def internal_flag(host: str, *, https: bool = False) -> str:
-    """As it is typed into a shell."""
+    """The `--internal` flag that allows this host, quoted for a shell."""
     return "--internal " + shlex.quote(("https://" if https else "") + bracketed(host))
 
 
@@ -68,15 +68,15 @@ class Policy:
     grants: tuple[Grant, ...] = ()
     deny: tuple[Pattern, ...] = ()
     public_only: bool = False
-    """A public host led here, by a card or a redirect, so no grant opens a private address."""
+    """True if a public host's card or redirect gave the URL. No grant then allows a private address."""
 
     def granting(self, *urls: Url | None) -> "Policy":
-        """With the hosts of configured URLs reachable."""
+        """Return a policy that also allows the hosts of these configured URLs."""
         grants = [Grant(Pattern.of(url.host), url.scheme == "http", configured=True) for url in urls if url]
         return replace(self, grants=(*self.grants, *grants)) if grants else self
 
     def after(self, zone: Zone) -> "Policy":
-        """The policy for wherever a host in this zone points."""
+        """Return the policy for a URL that came from a card or a redirect of a host in `zone`."""
         return replace(self, public_only=True) if zone is Zone.PUBLIC else self
 
     def grants_for(self, host: str, port: int | None, ip: IpAddress | None = None) -> list[Grant]:
@@ -92,7 +92,7 @@ class Policy:
         if any(pattern.covers(Address(url.host, url.port), one) for pattern in self.deny for one in spellings):
             raise blocked("is on the deny list", "Remove it from the setting deny.")
         grants = self.grants_for(url.host, url.port, ip)
-        # Of an unknown address, only `internal` says that it is private: a partner's URL is configured too.
+        # An unknown IP counts as private only if `internal` matches, since a configured URL may well be public.
         zone = zone_of(ip) if ip else Zone.PUBLIC if all(grant.configured for grant in grants) else Zone.PRIVATE
         if zone is Zone.FORBIDDEN:
             raise blocked(f"is at {zone.value}, which no setting allows")

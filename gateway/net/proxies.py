@@ -22,7 +22,7 @@ def _variable(name: str) -> str:
 
 
 class Proxies:
-    """HTTPS goes through the proxy, except to the hosts in NO_PROXY. Plain http, being internal, never does."""
+    """HTTPS goes through the proxy, except to the hosts in NO_PROXY. Plain http is internal, and never does."""
 
     def __init__(self, configured: Url | None) -> None:
         try:

@@ -59,7 +59,7 @@ class TlsSession:
         return b"".join(records)
 
     def replies(self) -> bytes:
-        """What the session itself has to send after `decrypt`, such as its part of a renegotiation."""
+        """Return the bytes that TLS itself must send after `decrypt`, as in a renegotiation."""
         return self._outgoing.read()
 
     def _advance_handshake(self) -> bool:

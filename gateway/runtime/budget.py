@@ -1,9 +1,9 @@
-"""One bound on the bytes of all bodies that are held at once.
+"""The memory budget: one limit on the total size of the bodies that are held at once.
 
 A request that does not fit is refused, since the agent has not seen it yet. An answer is never refused: while there is
 no room, its connection is not read. Answers that all wait for each other would never end, so one of them may
 overdraw the budget until it has been passed on. A few parties can do so at once, each with one answer, so that a slow
-party does not hold up the others.
+party does not hold up the others. A party is a caller or, if only one caller is known, an agent.
 """
 
 import asyncio
@@ -16,10 +16,10 @@ from gateway.runtime.pacer import Pacer
 from gateway.runtime.quota import Quota
 
 # A call that holds more than this cannot take the last eighth of the budget, which is kept for small calls.
-# Their answers can wait, so those leave half of it to new requests.
+# The answers of small calls can wait, so they leave half of that eighth to new requests.
 _SMALL_CALL_BYTES = 1 << 20
 _MAX_OVERDRAFTS = 3
-_REVIEW_SECONDS = 0.01
+_WAKE_INTERVAL_SECONDS = 0.01
 # An overdraft that grows by less than this in this time has stalled.
 _STALL_BYTES, _STALL_SECONDS = 1 << 16, 1
 
@@ -32,7 +32,7 @@ class Budget:
         self.quota, self.pacer = Quota(), Pacer()
         self.overdrafts: dict[Lease, _Overdraft] = {}
         self._waiting: dict[asyncio.Future[None], Lease] = {}
-        self._review_timer: asyncio.TimerHandle | None = None
+        self._wake_timer: asyncio.TimerHandle | None = None
 
     @property
     def used_bytes(self) -> int:
@@ -52,19 +52,19 @@ class Budget:
     async def wait_for_room(self, lease: "Lease") -> None:
         loop = asyncio.get_running_loop()
         self._waiting[room := loop.create_future()] = lease
-        self._review_timer = self._review_timer or loop.call_later(_REVIEW_SECONDS, self._review)
+        self._wake_timer = self._wake_timer or loop.call_later(_WAKE_INTERVAL_SECONDS, self._wake_waiters)
         try:
             await room
         finally:
             del self._waiting[room]
 
-    def _review(self) -> None:
+    def _wake_waiters(self) -> None:
         """Wake the oldest answers that there is room for, and let one of the others overdraw."""
         loop = asyncio.get_running_loop()
         self.overdrafts = {
             lease: each for lease, each in self.overdrafts.items() if not each.has_ended(self, loop.time())
         }
-        left, full, promised_bytes = [], set(), 0
+        still_waiting, full, promised_bytes = [], set(), 0
         for room, lease in self._waiting.items():
             if room.done():
                 continue
@@ -74,21 +74,21 @@ class Budget:
                 room.set_result(None)
             else:
                 full.add(kind)
-                left.append(room)
+                still_waiting.append(room)
         parties = set(map(self._party, self.overdrafts))
-        eligible = [room for room in left if self._party(self._waiting[room]) not in parties]
+        eligible = [room for room in still_waiting if self._party(self._waiting[room]) not in parties]
         if eligible and len(parties) < _MAX_OVERDRAFTS:
             room = min(eligible, key=lambda room: self.quota.held_by(self._waiting[room].caller))
             self.overdrafts[self._waiting[room]] = _Overdraft(self._waiting[room], loop.time())
             room.set_result(None)
-        self._review_timer = loop.call_later(_REVIEW_SECONDS, self._review) if left else None
+        self._wake_timer = loop.call_later(_WAKE_INTERVAL_SECONDS, self._wake_waiters) if still_waiting else None
 
     def _party(self, lease: "Lease") -> str:
         return lease.caller if self.callers > 1 else lease.agent
 
 
 class _Overdraft:
-    """The permission of one call to read its answer although the budget is used up."""
+    """One call's permission to read its answer although the budget is used up."""
 
     def __init__(self, lease: "Lease", now: float) -> None:
         self.lease, self._start_bytes = lease, lease.held_bytes
@@ -99,7 +99,7 @@ class _Overdraft:
         return max(0, self.lease.held_bytes - self._start_bytes)
 
     def has_ended(self, budget: Budget, now: float) -> bool:
-        """It ends when it is paid back. If its agent or caller stalls, it also ends if the budget can absorb it."""
+        """An overdraft ends when its bytes are returned, or when it has stalled and the budget can absorb it."""
         if self.lease.held_bytes < self._start_bytes:
             return True
         if now < self._checked_at + _STALL_SECONDS:
@@ -134,7 +134,7 @@ class Lease:
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
-        """Charge bytes that are already here for the time of a wait."""
+        """Charge bytes that are already here until the block ends."""
         self.charge(size)
         try:
             yield
@@ -166,7 +166,7 @@ class Lease:
 
 
 class FailFastLease(Lease):
-    """A lease for a request of the gateway's own, such as a card fetch. It refuses where another would wait."""
+    """A lease for a request of the gateway's own, such as a card fetch. It raises instead of waiting for room."""
 
     __slots__ = ("_free_bytes",)
 

@@ -6,7 +6,7 @@ from math import inf
 
 
 class Deadline:
-    """Moving it later touches no timer: the timer goes off early, finds the new time, and sets itself again."""
+    """Postponing the deadline touches no timer. The timer fires early, finds the new time, and is set again."""
 
     __slots__ = ("_armed_for", "_callback", "_loop", "_timer", "_when")
 
@@ -22,7 +22,7 @@ class Deadline:
             self._arm()
 
     def clear(self) -> float:
-        """Returns the seconds that were left."""
+        """Unset the deadline, and return the seconds that were left."""
         when, self._when = self._when, inf
         return when - self._loop.time()
 
@@ -35,9 +35,9 @@ class Deadline:
         if self._timer:
             self._timer.cancel()
         self._armed_for = self._when
-        self._timer = self._loop.call_at(self._when, self._ring)
+        self._timer = self._loop.call_at(self._when, self._on_timer)
 
-    def _ring(self) -> None:
+    def _on_timer(self) -> None:
         due, self._armed_for, self._timer = self._when <= self._armed_for, inf, None
         if due and self._callback:
             self._callback()

@@ -12,7 +12,7 @@ _LONG_SLICE_SECONDS = 0.02
 
 
 class Pacer:
-    """Lets a slice of bytes through in each iteration, and takes the callers that wait in rotation."""
+    """Limits the bytes that are parsed in one iteration, and serves the waiting callers round-robin."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
@@ -37,7 +37,7 @@ class Pacer:
         if seconds < _LONG_SLICE_SECONDS:
             self._start_slice()
         else:
-            # A call needs several iterations, and should not meet a huge body in each of them.
+            # A call needs several iterations, so this pause keeps a huge body from delaying each of them.
             asyncio.get_running_loop().call_later(seconds / 4, self._start_slice)
 
     def _start_slice(self) -> None:

@@ -7,7 +7,7 @@ _CONTENDING_SECONDS = 10
 
 
 class Quota:
-    """What each caller holds of a limited resource. Nothing is taken back, so fairness comes from refusing more."""
+    """Tracks each caller's use of a resource. Nothing is revoked: a caller over its share is refused more."""
 
     __slots__ = ("_by_caller", "_refused_at", "used")
 
@@ -18,14 +18,14 @@ class Quota:
 
     def add(self, caller: str, amount: int) -> None:
         self.used += amount
-        if caller:  # what the callers with no key hold is the rest
+        if caller:  # anonymous callers hold the remainder
             self._by_caller[caller] += amount
 
     def held_by(self, caller: str) -> int:
         return self._by_caller[caller] if caller else self.used - sum(self._by_caller.values())
 
     def admits(self, caller: str, amount: int, limit: int, callers: int) -> bool:
-        """Whether `caller`, who is one of so many `callers`, may have `amount` more."""
+        """Whether `caller` may have `amount` more. `callers` is the number of callers that share the limit."""
         used = self.used + amount
         if used <= limit // 2:
             return True

@@ -1,4 +1,4 @@
-"""Tells a cancellation at the end of the drain time from one by a caller that hung up."""
+"""Marks the cancellation of a task at shutdown, so that it is not mistaken for a caller's disconnect."""
 
 import asyncio
 from typing import Any

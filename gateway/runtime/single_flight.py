@@ -1,4 +1,4 @@
-"""Work that many wait for and that is done once."""
+"""Lets concurrent requests for the same work share one run of it."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class SingleFlight:
-    """Owns the background tasks: one for each key at a time, which outlives whoever started it."""
+    """Runs at most one background task for each key. The task goes on if those who wait for it are cancelled."""
 
     def __init__(self) -> None:
         self._tasks: dict[Hashable, asyncio.Task[Any]] = {}
@@ -22,7 +22,7 @@ class SingleFlight:
         return len(self._tasks)
 
     def start(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T | GatewayError]:
-        async def fly() -> T | GatewayError:
+        async def run() -> T | GatewayError:
             try:
                 return await work()
             except GatewayError as error:
@@ -31,7 +31,7 @@ class SingleFlight:
                 del self._tasks[key]
 
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(fly())
+            self._tasks[key] = asyncio.create_task(run())
         return self._tasks[key]
 
     async def join(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:

@@ -1,7 +1,7 @@
-"""Small writes, put off to the end of the event loop's turn.
+"""Defers small writes to the end of the event loop's iteration.
 
-A system call leaves the processor's caches cold for the Python that follows it. With the calls of a turn handled back
-to back and then written back to back, a call takes a quarter less CPU. Nothing waits for anything but that turn.
+A system call leaves the processor's caches cold for the Python that follows it. A call therefore takes less CPU if
+all the calls of an iteration are handled first and written afterwards. No write is delayed beyond that iteration.
 """
 
 import asyncio

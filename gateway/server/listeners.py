@@ -1,4 +1,4 @@
-"""Listening sockets, and draining them."""
+"""Opens the listening sockets, and drains them at shutdown."""
 
 import asyncio
 import os
@@ -21,9 +21,9 @@ from gateway.server.routes import Router
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _BACKLOG = 4096
-_ACCEPTS_PER_TURN = 128
+_ACCEPTS_PER_ITERATION = 128
 _POLL_SECONDS = 0.05
-_LAST_WORDS_SECONDS = 1
+_SHUTDOWN_GRACE_SECONDS = 1
 
 
 class Site:
@@ -33,8 +33,8 @@ class Site:
 
     def __init__(self, handler: Handler, refuse: Refuse, caller_timeout_seconds: float) -> None:
         self._caller_timeout_seconds = caller_timeout_seconds
-        self._queues: list[socket.socket] = []
-        self._joining: set[asyncio.Task[None]] = set()
+        self._accept_sockets: list[socket.socket] = []
+        self._attaching: set[asyncio.Task[None]] = set()
         self._http = web.Server(handler, handler_cancellation=True)
         self._new_connection = partial(CallerConnection, self._http, refuse, caller_timeout_seconds)
 
@@ -53,8 +53,8 @@ class Site:
             with sock.dup() as listening:
                 enable_keepalive(listening)
             if not isinstance(loop, asyncio.BaseEventLoop):
-                self._queues.append(queue := sock.dup())
-                queue.setblocking(False)
+                self._accept_sockets.append(duplicate := sock.dup())
+                duplicate.setblocking(False)
         bound = [(sock.getsockname()[0], sock.getsockname()[1]) for sock in self._server.sockets]
         self.address = wanted._replace(port=bound[0][1])
         return bound
@@ -64,27 +64,27 @@ class Site:
         return is_answering(self._http)
 
     def stop_accepting(self) -> None:
-        while self._queues:
-            self._queues.pop().close()
+        while self._accept_sockets:
+            self._accept_sockets.pop().close()
         self._server.close()
 
     async def close(self) -> None:
         self.stop_accepting()
-        await asyncio.gather(*self._joining)
+        await asyncio.gather(*self._attaching)
         self._http.pre_shutdown()
-        await self._http.shutdown(_LAST_WORDS_SECONDS)
+        await self._http.shutdown(_SHUTDOWN_GRACE_SECONDS)
 
     def _on_accept(self) -> asyncio.Protocol:
         """uvloop accepts one connection per iteration, and a busy iteration is long. This accepts up to 128 more."""
-        for queue in self._queues:
-            with suppress(OSError):  # none is left, or no descriptor is, which the loop's own accept deals with
-                for _ in range(_ACCEPTS_PER_TURN):
-                    task = asyncio.create_task(self._join(queue.accept()[0]))
-                    self._joining.add(task)
-                    task.add_done_callback(self._joining.discard)
+        for listening in self._accept_sockets:
+            with suppress(OSError):  # the backlog is empty, or descriptors ran out, which the loop handles
+                for _ in range(_ACCEPTS_PER_ITERATION):
+                    task = asyncio.create_task(self._attach(listening.accept()[0]))
+                    self._attaching.add(task)
+                    task.add_done_callback(self._attaching.discard)
         return self._new_connection()
 
-    async def _join(self, sock: socket.socket) -> None:
+    async def _attach(self, sock: socket.socket) -> None:
         try:
             await asyncio.get_running_loop().connect_accepted_socket(self._new_connection, sock)
         except OSError:
@@ -92,7 +92,7 @@ class Site:
 
 
 class Listeners:
-    """The gateway's listeners, as a context that drains on the way out."""
+    """A context manager that opens the gateway's listeners on entry, and drains them on exit."""
 
     main: Site
 
@@ -131,13 +131,13 @@ class Listeners:
         self.main.stop_accepting()
         deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
         while loop.time() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)  # also once when there is no call, for requests on their way in
+            await asyncio.sleep(_POLL_SECONDS)  # this runs at least once, so that requests in transit can arrive
             if not gateway.calls and not self.main.is_busy:
                 break
         if remaining := [task for task in gateway.calls.tasks if task]:
             for task in remaining:
                 cancel_for_shutdown(task)
-            await asyncio.wait(remaining, timeout=_LAST_WORDS_SECONDS)
+            await asyncio.wait(remaining, timeout=_SHUTDOWN_GRACE_SECONDS)
 
     async def _close(self) -> None:
         for site in self.sites:

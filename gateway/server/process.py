@@ -18,7 +18,7 @@ from gateway.telemetry.logs import LibraryLogs
 from gateway.telemetry.output import QueuedWriter, queue_standard_streams
 
 Load = Callable[[dict[str, str], bool], Settings]
-"""Reads the settings afresh, with these further agents by name; the flag is set for a reload."""
+"""Reads the settings again. Its arguments are extra agents, as URLs by name, and whether this is a reload."""
 
 # glibc's mallopt parameters. By default it maps each large body anew, and the page faults cost more than the work.
 _MALLOC = {"M_TRIM_THRESHOLD": (-1, 128 << 20), "M_MMAP_THRESHOLD": (-3, 32 << 20), "M_ARENA_MAX": (-8, 1)}
@@ -54,7 +54,7 @@ async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None], stderr
             with suppress(AttributeError, NotImplementedError):  # Windows
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), action)
         listeners = await stack.enter_async_context(Listeners(gateway))
-        gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again
+        gc.freeze()  # the objects loaded so far are never freed, so the collector can skip them
         addresses = dict(
             zip(("listen", "metrics_listen"), (str(site.address) for site in listeners.sites), strict=False)
         )
@@ -92,7 +92,7 @@ def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:
 
 
 def _tune() -> None:
-    # Each call makes many containers that die at once. With the default of 700 the collector would mostly find those.
+    # Each call makes many short-lived containers. At the default threshold of 700, they would trigger most collections.
     gc.set_threshold(20_000)
     # A call gives up the GIL at each system call, and must then wait this long for a background thread to yield it.
     sys.setswitchinterval(0.0005)

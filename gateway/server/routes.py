@@ -39,19 +39,19 @@ class Router:
         path, _, query = _target(request).partition("?")
         under_agents = path.removeprefix(_AGENTS)
         if under_agents == path or not under_agents:  # not an agent's URL
-            return self._guarded(self._page(_PAGES, request, path))
+            return self._with_error_reply(self._page(_PAGES, request, path))
         segment, slash, rest = under_agents.partition("/")
         reads = verb in ("GET", "HEAD")
         if reads and (not rest or path.endswith(CARD_PATHS)):
-            # The natural URL of an agent under a path has that path between the host and the card's own.
+            # An agent may have a path, as in /agents/example.com/some/path/.well-known/agent-card.json.
             name = under_agents.rpartition(".well-known/")[0].removesuffix("/") if rest else segment
-            return self._guarded(serve_card(gateway, request, name))
+            return self._with_error_reply(serve_card(gateway, request, name))
         if rest == "resolution" and (reads or verb == "DELETE"):
-            return self._guarded(inspection.resolution(gateway, request, segment))
+            return self._with_error_reply(inspection.resolution(gateway, request, segment))
         return CallHandler(gateway, request, slash + rest, query).handle(segment)
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
-        return await self._guarded(self._page(_MONITORING, request, _target(request).partition("?")[0]))
+        return await self._with_error_reply(self._page(_MONITORING, request, _target(request).partition("?")[0]))
 
     def refuse(self, cause: BaseException) -> web.Response:
         """The reply to a request that reached no handler, or whose handler raised."""
@@ -73,13 +73,13 @@ class Router:
         hint = "An agent's base URL is /agents/example.com/ on the gateway's main port."
         return error_reply(invalid_request(Code.METHOD_NOT_FOUND, f"There is nothing at {quoted(path)}.", hint))
 
-    async def _guarded(self, handling: Awaitable[web.StreamResponse]) -> web.StreamResponse:
+    async def _with_error_reply(self, handling: Awaitable[web.StreamResponse]) -> web.StreamResponse:
         try:
             response = await handling
         except GatewayError as error:
             self._gateway.reporter.failure(error, OTHER)
-            asks = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
-            response = error_reply(error, headers=asks if error.reason is Reason.UNAUTHENTICATED else ())
+            challenge = [("WWW-Authenticate", 'Basic realm="a2a-gateway: any user name, and your key as the password"')]
+            response = error_reply(error, headers=challenge if error.reason is Reason.UNAUTHENTICATED else ())
         except ConnectionError:
             raise
         except Exception as error:
@@ -92,6 +92,6 @@ class Router:
 
 
 def _target(request: web.BaseRequest) -> str:
-    """The path and query as they were sent, so that an encoded slash stays apart from a real one."""
+    """The path and query as they were sent, so that an encoded slash can be told from a real one."""
     target = request.raw_path
     return target if target[:1] == "/" else request.rel_url.raw_path_qs  # a whole URL (RFC 9112, 3.2.2)

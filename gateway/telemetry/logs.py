@@ -1,4 +1,4 @@
-"""One line per event on standard error: JSON, or text on a terminal."""
+"""Writes one line for each event to standard error, as JSON or, on a terminal, as text."""
 
 import logging
 import re
@@ -49,7 +49,7 @@ class Log:
         return str(self._renderer.warning("log lines dropped", lines=lines))
 
     def failure(self, event: str, kind: Hashable, **fields: Any) -> None:
-        """Thinned out: one line in ten seconds for each `kind`. The next line says how many were left out."""
+        """Log a failure, at most once in ten seconds for each `kind`. The next line counts those left out."""
         now = self._clock()
         recent = self._recent.get(kind)
         if recent and now < recent[0]:
@@ -74,7 +74,7 @@ def describe_bug(error: BaseException) -> dict[str, Any]:
 
 
 class LibraryLogs(logging.Handler):
-    """Takes the libraries' log records into ours. aiohttp's would quote the bytes of a broken request."""
+    """Logs a summary of each library's record. In full, aiohttp's records would quote a broken request."""
 
     def __init__(self, log: Log) -> None:
         super().__init__(logging.WARNING)
@@ -83,6 +83,6 @@ class LibraryLogs(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
         fields = describe_bug(error) if error else {}
-        # The words before the first value: asyncio puts the arguments of a failed callback into the text itself.
+        # Keep only the words before the first value, because asyncio puts a failed callback's arguments into the text.
         summary = re.split(r"""[\n%(<{'"]""", str(record.msg)[:200], maxsplit=1)[0].strip()
         self._log.failure("library warning", (record.name, record.lineno), source=record.name, about=summary, **fields)

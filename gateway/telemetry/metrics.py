@@ -46,7 +46,7 @@ class Metrics:
             return Gauge(_PREFIX + name, about, labels, registry=registry)
 
         self._misses = counter("resolution_misses_total", "Requests whose agent was not resolved.", "agent", "reason")
-        self._hot = _EveryCall()
+        self._hot = _HotPathCollector()
         registry.register(self._hot)
         self.cache_lookups = self._hot.lookups
         self._fetches = counter("card_fetches_total", "Fetches of a card.", "outcome")
@@ -102,7 +102,10 @@ class Metrics:
         return generate_latest(_Scoped(self._registry, shows_agent) if shows_agent else self._registry)
 
     def _label(self, agent: str, slots: set[str] | None) -> str:
-        """Agents that miss have slots of their own, so that a flood of wrong names cannot hide the real ones."""
+        """The agent's label, or `other` if `slots` is full.
+
+        Agents that miss have separate slots, so that a flood of wrong names cannot hide the real ones.
+        """
         if agent in self._resolved or agent in self._missed or agent in self.configured_agents:
             return agent
         if slots is None or len(slots) >= AGENT_LABEL_SLOTS or agent == OTHER:
@@ -125,14 +128,14 @@ class _CounterFunction(Collector):
         yield CounterMetricFamily(self._name, self._about, self._read())
 
 
-class _EveryCall(Collector):
-    """The series that every call touches, as plain numbers. The library's own take a lock for each of four updates."""
+class _HotPathCollector(Collector):
+    """Keeps the series that every call updates as plain numbers. prometheus_client would take four locks a call."""
 
     def __init__(self) -> None:
         self.lookups = dict.fromkeys(("hit", "stale", "negative", "miss"), 0)
         self.requests: dict[tuple[str, ...], int] = {}
         self.durations: defaultdict[str, list[float]] = defaultdict(lambda: [0] * (len(_CALL_BUCKETS) + 2))
-        """By operation: the count in each bucket, that beyond the last, and the sum."""
+        """Each operation has a count for each bucket, a count for +Inf, and the sum of its durations."""
 
     def collect(self) -> Iterable[Metric]:
         lookups = CounterMetricFamily(_PREFIX + "card_cache_lookups", "Look-ups in the card cache.", labels=["result"])
@@ -140,7 +143,7 @@ class _EveryCall(Collector):
         seconds = HistogramMetricFamily(
             _PREFIX + "request_duration_seconds", "Time of a request.", labels=["operation"]
         )
-        # This runs beside the event loop, so each table is copied in one step.
+        # This runs on another thread than the event loop, so each table is copied atomically.
         for result, count in self.lookups.copy().items():
             lookups.add_metric([result], count)
         for labels, count in self.requests.copy().items():

@@ -1,4 +1,4 @@
-"""Spans over OTLP, when the `otel` extra is installed and the standard OTEL_* variables ask for them.
+"""Exports spans over OTLP, if the `otel` extra is installed and the standard OTEL_* variables ask for them.
 
 Spans are made once a request is over, from its timings, so the path of a call holds no tracing code.
 """

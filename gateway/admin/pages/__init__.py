@@ -1,4 +1,4 @@
-"""What a person or a CI job asks of the gateway: the validator, its API, and the status page."""
+"""The routes of the status page, the validator's page and the validator's API."""
 
 from gateway.admin.pages import api, files, status
 

@@ -1,4 +1,4 @@
-"""/api/validate. The validator itself is imported on first use, since most gateways never grade a card."""
+"""Serves /api/validate. The validator is imported on first use, since most gateways never grade a card."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -29,33 +29,33 @@ _USAGE = 'Send GET /api/validate?url=example.com, or POST {"card": {...}}.'
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False}
 
 
-class _Queue:
-    """Lets a few in at once and a few more wait, and refuses the rest."""
+class _ConcurrencyLimit:
+    """Runs up to `at_once` requests, queues up to `waiting` more, and refuses the rest."""
 
     def __init__(self, at_once: int, waiting: int) -> None:
-        self._places, self._room = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + waiting)
+        self._running, self._admitted = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once + waiting)
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        if self._room.locked():
+    async def slot(self) -> AsyncIterator[None]:
+        if self._admitted.locked():
             hint = "Try again shortly, or grade the card with the command a2a-gateway validate."
             raise GatewayError(Reason.OVERLOADED, "Too many cards are waiting to be graded.", hint, retry_after=1)
-        async with self._room, self._places:
+        async with self._admitted, self._running:
             yield
 
 
-class _Turns:
-    """Anyone may use the validator, so it must not take the memory of calls, nor keep /metrics from its thread."""
+class _ValidatorLimits:
+    """Anyone may use the validator. These keep it from using up memory, or the thread that renders /metrics."""
 
     def __init__(self) -> None:
-        self.uploads, self.grading = _Queue(at_once=16, waiting=16), _Queue(at_once=1, waiting=16)
+        self.uploads, self.grading = _ConcurrencyLimit(at_once=16, waiting=16), _ConcurrencyLimit(at_once=1, waiting=16)
 
 
-_TURNS: WeakKeyDictionary[Gateway, _Turns] = WeakKeyDictionary()
+_LIMITS: WeakKeyDictionary[Gateway, _ValidatorLimits] = WeakKeyDictionary()
 
 
-async def _in_turn(gateway: Gateway, work: Callable[[], T]) -> T:
-    async with _TURNS.setdefault(gateway, _Turns()).grading.turn():
+async def _run_grading(gateway: Gateway, work: Callable[[], T]) -> T:
+    async with _LIMITS.setdefault(gateway, _ValidatorLimits()).grading.slot():
         return await gateway.in_background(work)
 
 
@@ -81,7 +81,7 @@ def _caller(gateway: Gateway, request: web.BaseRequest) -> Caller:
 
 
 def _switch(request: web.BaseRequest, name: str, default: bool) -> bool:
-    """A mistyped `strict` must not let a CI job pass."""
+    """Read a boolean query parameter. A bad value is an error, so that a mistyped `strict` cannot pass a CI job."""
     if (given := request.query.get(name)) is None:
         return default
     if given.lower() not in _SWITCHES:
@@ -93,10 +93,12 @@ async def _grade_posted(gateway: Gateway, request: web.BaseRequest, target: str)
     limits = gateway.setup.settings.limits
     max_bytes = 2 * limits.max_card_bytes + 1024  # a card that is sent as a string has its quotes escaped
     # A body that is already here does not wait behind slow ones.
-    async with nullcontext() if request.content.is_eof() else _TURNS.setdefault(gateway, _Turns()).uploads.turn():
+    async with (
+        nullcontext() if request.content.is_eof() else _LIMITS.setdefault(gateway, _ValidatorLimits()).uploads.slot()
+    ):
         with Lease(gateway.budget) as lease:
             body = await read_body(request, lease, max_bytes, limits.caller_timeout_seconds, "max_card_bytes")
-            return await _in_turn(gateway, partial(_report_or_target, body, target, limits))
+            return await _run_grading(gateway, partial(_report_or_target, body, target, limits))
 
 
 def _report_or_target(body: bytes, target: str, limits: Limits) -> Json | str:
@@ -129,18 +131,18 @@ async def _grade_target(
 
     settings, admission, directory = gateway.setup.settings, gateway.setup.admission, gateway.setup.directory
     if admission.callers.keys_in_use and caller is ANONYMOUS:
-        # A stranger meets a gateway that has no names, no overrides and no internal hosts.
+        # A caller with no key must not reach configured agents or internal hosts, so both are left out.
         directory = Directory(settings.model_copy(update={"agents": {}, "internal": ()}), gateway.client)
     try:
         agent = agent_for(directory, target)
     except GatewayError as miss:
         return no_card(miss)
     if "://" in target:
-        caller = replace(caller, names=())  # a name in a scope is not a host of that name
+        caller = replace(caller, names=())  # access to a configured name does not cover a host of that name
         if ".." in unquote(agent.address.path):
             raise invalid_request(Code.INVALID_PARAMS, 'The path of url holds "..".', "Write it out.", field="url")
     await admission.authorize(caller, agent)
     await gateway.limiter.spend(
         settings.limits.validations, "validate", client_ip(request, settings), "limits.validations"
     )
-    return await grade_live(agent, with_probe=with_probe, run=partial(_in_turn, gateway))
+    return await grade_live(agent, with_probe=with_probe, run=partial(_run_grading, gateway))

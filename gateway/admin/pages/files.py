@@ -1,4 +1,4 @@
-"""The files in static/, and the frame and headers that every page has.
+"""Serves the files in static/, and adds the frame and the headers that all pages share.
 
 Pages link by relative URLs, so that they also work under a path of a reverse proxy.
 """
@@ -37,7 +37,7 @@ def served(name: str, content_type: str) -> Callable[[Gateway, web.BaseRequest],
 
 
 def page(title: str, main: str) -> web.Response:
-    """`main` is HTML. `title` is that of a link in the frame, which is marked as the current one."""
+    """Put the HTML in `main` into the frame, and mark the link named `title` as the current page."""
     current = {name: "page" if name == title else "false" for name in ("Agents", "Validator")}
     html = Template(static("frame.html")).substitute(current, title=title, main=main, version=__version__)
     return web.Response(text=html, content_type="text/html", headers=_HEADERS)

@@ -1,4 +1,4 @@
-"""The status page: the agents that the gateway knows, as far as the reader may reach them."""
+"""The status page lists the known agents that its reader may reach."""
 
 from html import escape
 from string import Template
@@ -32,7 +32,7 @@ async def status_page(gateway: Gateway, request: web.BaseRequest) -> web.Respons
     pages = max(1, -(-len(rows) // ROWS_PER_PAGE))
     asked = request.query.get("page", "")[:9]
     number = min(max(1, int(asked)), pages) if asked.isdecimal() else 1
-    # Where keys are in use, the validator shows a reader without one no configured agent.
+    # If keys are in use, the validator hides configured agents from a reader with no key, so they get no Grade link.
     ungraded = setup.directory.configured if setup.admission.callers.keys_in_use and caller is ANONYMOUS else ()
     shown = [_row(row, row["agent"] not in ungraded) for row in rows[(number - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE]]
     states = [_state(row) for row in known]
