@@ -138,6 +138,7 @@ class AgentSettings(Section):
     push: Annotated[Literal["refuse", "direct"], Word] = "refuse"
     rest03_bytes: Annotated[BytesEncoding | None, Word] = None
     shared_tasks: bool = False
+    normalize: bool = False
     limits: AgentLimits = AgentLimits.model_construct()
 
     @model_validator(mode="after")

@@ -6,9 +6,9 @@ from collections.abc import Awaitable
 
 from gateway.core.callers import Caller
 from gateway.core.gateway import Gateway, Setup
-from gateway.core.listing import PrivateListing
+from gateway.core.listing import PrivateListing, may_list_tasks
 from gateway.discovery.agents import Agent
-from gateway.protocol.operations import LIST
+from gateway.protocol.operations import LIST, UNKNOWN
 from gateway.runtime.budget import Lease
 from gateway.telemetry.record import CallRecord
 from gateway.upstream.base import CallContext, Result, Stream
@@ -41,7 +41,9 @@ class Call:
 
     def stream(self, request: Request) -> Stream:
         """The stream raises a CallError, before or after its first event."""
-        return Retry(self._setup.resolver, self.agent, Resolution.upstream).stream(request, self._context())
+        lists = request.operation is UNKNOWN and may_list_tasks(request.detour.method)
+        upstream_of = PrivateListing.around(self._setup) if lists else Resolution.upstream
+        return Retry(self._setup.resolver, self.agent, upstream_of).stream(request, self._context())
 
     def close(self) -> None:
         self.lease.release()

@@ -1,16 +1,17 @@
 """Refuses to list tasks where the list could hold the tasks of other callers."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 
 from gateway.core.gateway import Setup
 from gateway.discovery.agents import Agent
 from gateway.discovery.endpoints import QUERY_CREDENTIAL, Endpoint
 from gateway.protocol.addresses import Address
+from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE
 from gateway.protocol.errors import GatewayError, Reason
-from gateway.protocol.operations import Operation
 from gateway.protocol.urls import Url, identity
-from gateway.upstream.base import CallContext, Result, Upstream
+from gateway.upstream.base import CallContext, Result, Stream, Upstream
 from gateway.upstream.compat.workaround import Workaround
 from gateway.upstream.request import Request
 from gateway.upstream.resolution import Resolution
@@ -19,25 +20,44 @@ from gateway.upstream.route import Route
 _CREDENTIALS = frozenset({"authorization", CLIENT_CERTIFICATE, QUERY_CREDENTIAL})
 
 
+def may_list_tasks(method: str) -> bool:
+    """Several SDKs of 0.3 add a method to list tasks, such as `tasks/list`, which the gateway passes on as unknown."""
+    name = method.lower()
+    return "task" in name and ("list" in name or "search" in name)
+
+
 class PrivateListing(Workaround):
-    def __init__(self, inner: Upstream, route: Route, setup: Setup) -> None:
-        super().__init__(inner, route)
+    def __init__(self, inner: Upstream, route: Route, caller: Dialect, setup: Setup) -> None:
+        super().__init__(inner, route, caller)
         self._setup = setup
 
     @classmethod
-    def around(cls, setup: Setup) -> Callable[[Resolution, Route, Operation], Upstream]:
-        return lambda resolution, route, operation: cls(resolution.upstream(route, operation), route, setup)
+    def around(cls, setup: Setup) -> Callable[[Resolution, Route, Request], Upstream]:
+        return lambda resolution, route, request: cls(
+            resolution.upstream(route, request), route, request.dialect, setup
+        )
 
     async def unary(self, request: Request, context: CallContext) -> Result:
+        # A call that would have to be translated to 0.3 is refused anyway.
+        if self.verbatim or not self.endpoint.dialect.is_03:
+            await self._check()
+        return await self.inner.unary(request, context)
+
+    async def stream(self, request: Request, context: CallContext) -> Stream:
+        if request.dialect is self.endpoint.dialect:
+            await self._check()
+        async with aclosing(self.inner.stream(request, context)) as stream:
+            async for events in stream:
+                yield events
+
+    async def _check(self) -> None:
         endpoint, agent = self.endpoint, self.endpoint.agent
-        exempt = agent.settings.shared_tasks or endpoint.dialect.is_03  # A2A 0.3 has no list at all
-        if not (exempt or _tells_callers_apart(endpoint)) and await self._is_shared():
+        if not (agent.settings.shared_tasks or _tells_callers_apart(endpoint)) and await self._is_shared():
             why = "its card asks for no credential"
             if _injects_identity(endpoint):
                 why = "the gateway's credential stands for all of them"
             detail = f"{agent.name} cannot tell callers apart, since {why}. Its list would hold the tasks of others."
             raise GatewayError(Reason.FORBIDDEN, detail, "If they may see each other's, set shared_tasks: true for it.")
-        return await self.inner.unary(request, context)
 
     async def _is_shared(self) -> bool:
         """Whether several callers reach this agent and look the same to it. It may have several names."""

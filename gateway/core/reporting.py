@@ -17,6 +17,10 @@ from gateway.telemetry.traces import Tracer
 from gateway.upstream.failures import SEE_THE_TASK
 
 _REMEMBERED_MISSES = 1000
+_WITHOUT_TASK_ID = (
+    "The agent may have acted on the call. Repeat it with the same messageId if that is safe. "
+    "A stream or a non-blocking send gives the task's id at once."
+)
 _MISSES = frozenset(reason.value for reason in Reason if reason.stage is Stage.MISS)
 
 
@@ -60,7 +64,8 @@ class Reporter:
             return GatewayError(Reason.OVERLOADED, "The gateway ran out of memory during this call.", hint)
         if is_shutdown(raised):
             reason = Reason.STREAM_INTERRUPTED if operation.streams else Reason.AGENT_TIMEOUT
-            return GatewayError(reason, "The gateway is shutting down, and has ended this call.", SEE_THE_TASK)
+            hint = SEE_THE_TASK if record.caller_knows_task else _WITHOUT_TASK_ID
+            return GatewayError(reason, "The gateway is shutting down, and has ended this call.", hint)
         if isinstance(raised, asyncio.CancelledError | ConnectionError):
             detail = f"The caller hung up, or stopped reading, after {time.perf_counter() - record.started:.1f} s."
             hint = (

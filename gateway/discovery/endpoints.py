@@ -11,12 +11,13 @@ from gateway.net.dialer import Origin
 from gateway.net.policy import Zone
 from gateway.protocol.bindings.dialect import Dialect, Version
 from gateway.protocol.cards.interfaces import Interface, usable_interfaces
-from gateway.protocol.cards.reading import parse_card
+from gateway.protocol.cards.reading import field, flag, parse_card
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_requirements, read_schemes
-from gateway.protocol.dialects import dialect_of
+from gateway.protocol.dialects import CALLER_DIALECTS, dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
 from gateway.protocol.urls import Url
+from gateway.protocol.versions import major_minor
 
 QUERY_CREDENTIAL = "(query)"
 """This stands in for a header name when a configured endpoint has a key in its query, as with Azure Functions."""
@@ -31,6 +32,9 @@ class CardFacts(NamedTuple):
     credential_parameters: frozenset[str]
     required_credentials: tuple[frozenset[str], ...]
     """The card's alternative security requirements. Each names its credentials as `Scheme.carrier` does."""
+    version: str | None
+    """The card's own `protocolVersion`, as major.minor."""
+    streams: bool
 
     @classmethod
     def of(cls, document: Json, card: FetchedCard) -> "CardFacts":
@@ -46,6 +50,8 @@ class CardFacts(NamedTuple):
             frozenset(key["name"].lower() for key in keys if key["location"] == "header"),
             frozenset(key["name"] for key in keys if key["location"] == "query"),
             tuple(set(required)),
+            major_minor(field(document, "protocolVersion")),
+            bool(flag(field(document, "capabilities"), "streaming")),
         )
 
 
@@ -60,6 +66,11 @@ class Endpoint:
     @cached_property
     def dialect(self) -> Dialect:
         return self.interface.dialect
+
+    @cached_property
+    def verbatim_callers(self) -> frozenset[Dialect]:
+        """The dialects whose requests and answers pass as they came, without translation."""
+        return frozenset(() if self.agent.settings.normalize else filter(self.dialect.agrees_with, CALLER_DIALECTS))
 
     @cached_property
     def trusted(self) -> bool:
@@ -86,6 +97,14 @@ class Endpoint:
     def in_version(self, version: Version, certain: bool) -> "Endpoint":
         interface = replace(self.interface, dialect=dialect_of(self.dialect.binding, version), certain=certain)
         return self if interface == self.interface else Endpoint(self.agent, interface, self.card)
+
+    def at(self, path: str) -> "Endpoint":
+        """A copy for use in messages, which names the URL with this path on the same host."""
+        base = self.interface.url.path
+        if path in (base, base or "/"):
+            return self
+        written = str(self.interface.url._replace(path=path, query="", userinfo=""))
+        return replace(self, interface=replace(self.interface, written=written))
 
     def same_target(self, other: "Endpoint") -> bool:
         ours, theirs = self.interface, other.interface

@@ -9,8 +9,11 @@ JSONRPC_03 = JsonRpc("0.3", JSON03)
 REST_03 = Rest("0.3", PROTO03)
 JSONRPC_10 = JsonRpc("1.0", V1)
 REST_10 = Rest("1.0", V1)
+REST_03_JSON = Rest("0.3", JSON03)
+"""Some callers post the objects of JSON-RPC 0.3 to an HTTP+JSON path, and read only those in the reply."""
 
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (JSONRPC_03, REST_03, JSONRPC_10, REST_10)}
+CALLER_DIALECTS = (*DIALECTS.values(), REST_03_JSON)
 VERSIONS: tuple[Version, ...] = ("1.0", "0.3")
 
 

@@ -57,7 +57,12 @@ FAILED_CALL_CODE = -32051
 UNTYPED_CODE = -32000
 
 # When an agent answers with one of these statuses, callers of every binding get it too, because they act on it.
-KEPT_STATUSES = frozenset({401, 403, 413, 429, 503})
+KEPT_STATUSES = frozenset({401, 402, 403, 413, 429, 503})
+# The same goes for a conflict, unless it only stands for one of A2A's own errors.
+CONFLICT = 409
+
+MAX_WORDS_BYTES = 8000
+"""How much is read of an error that is plain text."""
 
 
 class Stage(Enum):
@@ -151,9 +156,14 @@ class CallError(Exception):
 class AgentError(CallError):
     """An error that the agent returned."""
 
+    verbatim: Any = None
+    """The error object as it came. A caller of the agent's own dialect gets it unchanged."""
+    offer: Any = None
+    """The JSON body of a 402, which tells how to pay. Callers of every dialect get it unchanged."""
+
     def __init__(self, code: int, message: str, data: Any = None, status: int = 200) -> None:
-        self.code, self.message, self.data = code, message, data
-        self.keeps_status = status in KEPT_STATUSES
+        self.code, self.message, self.data, self.received_status = code, message, data, status
+        self.keeps_status = status in KEPT_STATUSES or (status == CONFLICT and code not in CODES)
         if self.keeps_status or (code not in CODES and status >= 400):
             self.status = status
 
@@ -241,15 +251,21 @@ class WrongType(Malformed):
     """A value has a different JSON type than its field requires."""
 
 
+class OverLimit(Malformed):
+    """A value is beyond one of the gateway's limits, which also hold between peers that need no translation."""
+
+
 class NotA2A(Exception):
     """An HTTP answer holds neither a result nor an error of A2A. The message says what it holds instead."""
 
     def __init__(self, found: str, document: Any = None) -> None:
         super().__init__(found)
-        self.said = _explanation(document) or _explanation(type(document) is dict and document.get("error"))
-        """The answer's own explanation, if it has one in a field that web frameworks commonly use."""
+        self.said = explanation(document)
 
 
-def _explanation(document: Any) -> str:
-    fields = [document.get(key) for key in ("message", "detail", "error")] if type(document) is dict else []
-    return next((field for field in fields if type(field) is str), "")
+def explanation(document: Any) -> str:
+    """The words in an error's body: plain text, problem details, or a field that web frameworks commonly use."""
+    if type(document) is not dict:
+        return document if type(document) is str else ""
+    fields = (document.get(key) for key in ("message", "detail", "error_description", "title", "error"))
+    return next((field for field in fields if field and type(field) is str), "") or explanation(document.get("error"))

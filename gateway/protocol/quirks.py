@@ -22,13 +22,21 @@ EXTENDED_CARD_PATH_02 = "agent/authenticatedExtendedCard"
 # The 0.3 Python SDK gives an HTTP+JSON error as {"message"} alone, so the status has to tell its type.
 CODE_BY_STATUS_03 = {
     400: Code.INVALID_REQUEST,
-    409: Code.TASK_NOT_CANCELABLE,
     415: Code.CONTENT_TYPE_NOT_SUPPORTED,
     422: Code.INVALID_PARAMS,
     500: Code.INTERNAL_ERROR,
     501: Code.UNSUPPORTED_OPERATION,
     502: Code.INVALID_AGENT_RESPONSE,
 }
+
+# The Go SDK has codes of its own for "unauthenticated" and "unauthorized".
+STATUS_BY_CODE = {-31401: 401, -31403: 403}
+
+# Over HTTP+JSON 0.3 the Java SDK names an error by its class.
+JAVA_ERROR_PACKAGE = "io.a2a.spec."
+
+# The .NET SDK lists push configs by the method name of a draft of 1.0.
+DRAFT_PUSH_LIST_METHOD = "ListTaskPushNotificationConfig"
 
 _WRAPPED = "data_part_compat"
 
@@ -59,33 +67,59 @@ def unwrap_data(part: Json) -> None:
             del part["metadata"]
 
 
-def double_bytes(files: list[Json]) -> None:
-    """Over HTTP+JSON 0.3 the Python SDK, as client and as server, puts base64 of the base64 in `fileWithBytes`."""
-    for part in files:
-        part["raw"] = base64.b64encode(part["raw"].encode()).decode()
+def recode_bytes(files: list[tuple[Json, Json]], encoding: BytesEncoding) -> None:
+    """Change inline bytes from the other encoding to this one, in both forms of each part. Raises Malformed."""
+    recoded = [_doubled(part["raw"]) if encoding == "double" else _undoubled(part["raw"]) for part, _ in files]
+    for (part, wire), text in zip(files, recoded, strict=True):
+        part["raw"] = text
+        for key in wire.get("file", {}).keys() & {"fileWithBytes", "file_with_bytes"}:
+            wire["file"][key] = text
 
 
-def undouble_bytes(files: list[Json]) -> None:
-    for part in files:
-        try:
-            part["raw"] = base64.b64decode(part["raw"], validate=True).decode("ascii")
-            base64.b64decode(part["raw"], validate=True)
-        except (binascii.Error, UnicodeDecodeError):
-            raise Malformed(
-                "is not base64 twice over, as the Python SDK writes it; set rest03_bytes: single for this peer",
-                "fileWithBytes",
-            ) from None
+def _doubled(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
 
 
-def bytes_encoding(not_found: Any) -> BytesEncoding | None:
-    """Tell a rest-0.3 agent's kind by its "task not found". Python 1.x and JS 1.x both answer in the 1.0 shape."""
-    if type(not_found) is not dict or "error" in not_found:
+def _undoubled(text: str) -> str:
+    try:
+        once = base64.b64decode(text, validate=True).decode("ascii")
+        base64.b64decode(once, validate=True)
+    except (binascii.Error, UnicodeDecodeError):
+        problem = "is not base64 twice over, as the Python SDK writes it; set rest03_bytes: single for this peer"
+        raise Malformed(problem, "fileWithBytes") from None
+    return once
+
+
+def bytes_encoding(not_found: Any, media_type: str) -> BytesEncoding | None:
+    """Tell a rest-0.3 agent's SDK by its "task not found". Python 1.x and JS 1.x both answer in the 1.0 shape."""
+    if type(not_found) is not dict:
         return None
+    if type(error := not_found.get("error")) is dict:
+        return "double" if media_type == "application/problem+json" else None  # Go
+    if error is not None:
+        return "double" if str(error).startswith(JAVA_ERROR_PACKAGE) else None
     return "double" if list(not_found) == ["message"] else "single"
 
 
-def is_python_sdk(user_agent: str) -> bool:
-    return user_agent.startswith("python-httpx")
+def add_final_spellings(params: Any) -> None:
+    """The .NET SDK spells push configs as a draft of 1.0 did. Its own agents need that, so both spellings are kept."""
+    if type(params) is not dict:
+        return
+    configuration, nested = params.get("configuration"), params.get("config")
+    if type(configuration) is dict and "pushNotificationConfig" in configuration:
+        configuration.setdefault("taskPushNotificationConfig", configuration["pushNotificationConfig"])
+    if type(nested) is dict and "url" in nested and "url" not in params:
+        named = {"id": params["configId"]} if params.get("configId") and not nested.get("id") else {}
+        params |= nested | named | params
+
+
+def has_json03_objects(message_or_task: Any) -> bool:
+    """Whether an object at an HTTP+JSON path is spelt as JSON-RPC 0.3 spells it, as the JS SDK 0.3.6 does."""
+    if type(message_or_task) is not dict:
+        return False
+    status = message_or_task.get("status")
+    enum = status.get("state") if type(status) is dict else message_or_task.get("role")
+    return "artifact" in message_or_task or (type(enum) is str and enum.islower() and "content" not in message_or_task)
 
 
 def refuses_version(error: AgentError, may_be_02: bool) -> bool:
@@ -98,8 +132,3 @@ def refuses_version(error: AgentError, may_be_02: bool) -> bool:
 def speaks_01(error: AgentError) -> bool:
     """The sample servers of A2A 0.1 refuse `message/send` with a validation error that lists their own methods."""
     return "tasks/send" in f"{error.message} {error.data}"
-
-
-def takes_subscribe_for_an_id(error: AgentError) -> bool:
-    """The JS SDK up to 0.3.13 reads `GET /tasks/T:subscribe` as a get, and quotes that id in its "not found"."""
-    return error.code == Code.TASK_NOT_FOUND and ":subscribe" in f"{error.message} {error.data}"

@@ -1,20 +1,20 @@
 """Recognises a caller's HTTP request as an operation in one of the dialects."""
 
-from typing import Any
 from urllib.parse import parse_qsl
 
-from gateway.protocol.bindings.dialect import Dialect, Envelope, Incoming, InvalidEnvelope, Query, take_from_query
+from gateway.protocol import quirks
+from gateway.protocol.bindings.dialect import Decoded, Dialect, Incoming, InvalidEnvelope, Query, take_from_query
 from gateway.protocol.bindings.rest import SDK_PREFIX
-from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_10
+from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_03_JSON, REST_10
 from gateway.protocol.errors import Code, invalid_request
 from gateway.protocol.jsontext import JsonLimits
-from gateway.protocol.quirks import EXTENDED_CARD_PATH_02
+from gateway.protocol.schemas import ABSENT
 from gateway.protocol.text import quoted
 from gateway.protocol.versions import major_minor, spoken_as
 
 VERSION_HEADER = "A2A-Version"
 _USUAL_VERSIONS = frozenset({"", "1.0", "0.3"})
-_PATHS_03 = ("/v1/", f"{SDK_PREFIX}/v1/", "/" + EXTENDED_CARD_PATH_02)
+_PATHS_03 = ("/v1/", f"{SDK_PREFIX}/v1/", "/" + quirks.EXTENDED_CARD_PATH_02)
 
 
 def dialect_at(path: str, version: str) -> Dialect:
@@ -25,18 +25,30 @@ def dialect_at(path: str, version: str) -> Dialect:
     return REST_03 if path.startswith(_PATHS_03) and version[:1] != "1" else REST_10
 
 
-def decode_request(
-    verb: str, path: str, query: str, version: str, body: bytes, limits: JsonLimits
-) -> tuple[Envelope, Any]:
-    """The envelope of a request, and its params in their wire form. Raises InvalidEnvelope."""
+def decode_request(verb: str, path: str, query: str, version: str, body: bytes, limits: JsonLimits) -> Decoded:
+    """Raises InvalidEnvelope."""
     dialect = dialect_at(path, version)
     pairs: Query = parse_qsl(query, keep_blank_values=True) if query else ()
     if pairs and not version:
         taken, pairs = take_from_query(pairs, {VERSION_HEADER})
         version = taken.get(VERSION_HEADER, "")
-    decoded = dialect.decode_request(Incoming(verb, path, pairs, body), limits)
+    decoded = dialect.decode_request(request := Incoming(verb, path, pairs, body), limits)
+    if type(decoded[2]) is dict:
+        decoded = _by_own_shape(decoded, request, version)
     if version not in _USUAL_VERSIONS and not spoken_as(major_minor(version) or ""):
         detail = f"{VERSION_HEADER} {quoted(version)} is not supported."
         error = invalid_request(Code.VERSION_NOT_SUPPORTED, detail, "Use 1.0 or 0.3.", field=VERSION_HEADER)
         raise InvalidEnvelope(error, decoded[0])
+    return decoded
+
+
+def _by_own_shape(decoded: Decoded, request: Incoming, version: str) -> Decoded:
+    """The body of an HTTP+JSON request may be a JSON-RPC request, as Agno's is, or hold JSON-RPC's objects."""
+    envelope, wire, body = decoded
+    if "jsonrpc" in body and "method" in body:
+        envelope, wire, _ = (JSONRPC_10 if version[:1] == "1" else JSONRPC_03).decode_envelope(body, request)
+        return envelope._replace(at_rest_path=True), wire, ABSENT
+    message = body.get("message")
+    if quirks.has_json03_objects(message) and version[:1] != "1" and (envelope.dialect.is_03 or "kind" in message):
+        return envelope._replace(dialect=REST_03_JSON), wire, body
     return decoded

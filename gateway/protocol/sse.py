@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from gateway.protocol.quirks import FILLER_DATA, FILLER_EVENTS
 
+_MAX_NAME_BYTES = 32
 _BRACE, _LF, _CR = b"{\n\r"
 
 
@@ -17,15 +18,19 @@ class EventTooLarge(Exception):
         """The good events that came before it in the same chunk."""
 
 
+class ErrorData(bytes):
+    """The data of an event that is named `error`."""
+
+
 class EventParser:
-    __slots__ = ("_after_cr", "_data", "_is_filler", "_line", "_max_bytes", "pending_bytes")
+    __slots__ = ("_after_cr", "_data", "_line", "_max_bytes", "_name", "pending_bytes")
 
     def __init__(self, max_bytes: int) -> None:
         """`max_bytes` bounds the data of one event."""
         self._max_bytes = max_bytes
         self._line = bytearray()
         self._data: bytes | bytearray | None = None
-        self._after_cr = self._is_filler = False
+        self._after_cr, self._name = False, b""
         self.pending_bytes = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
@@ -36,9 +41,10 @@ class EventParser:
         events, data = [], self._data
         for line in self._whole_lines(chunk):
             if not line:
-                if data and not self._is_filler and (data[0] == _BRACE or bytes(data).strip() not in FILLER_DATA):
-                    events.append(data if type(data) is bytes else bytes(data))
-                data, self._is_filler = None, False
+                name = self._name
+                if data and name not in FILLER_EVENTS and (data[0] == _BRACE or bytes(data).strip() not in FILLER_DATA):
+                    events.append(ErrorData(data) if name == b"error" else bytes(data))
+                data, self._name = None, b""
             elif data is None and line[:6] == b"data: ":
                 data = line[6:]
             else:
@@ -65,7 +71,7 @@ class EventParser:
     def _read_field(self, line: bytes, data: bytes | bytearray | None) -> bytes | bytearray | None:
         name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         if name == b"event":
-            self._is_filler = value.strip() in FILLER_EVENTS
+            self._name = value.strip()[:_MAX_NAME_BYTES]
         if name != b"data":
             return data
         if data is None:

@@ -18,13 +18,13 @@ from gateway import __version__
 from gateway.config.settings import AgentLimits
 from gateway.config.values import Listener
 from gateway.downstream.http.replies import error_reply, json_reply
-from gateway.protocol.bindings.dialect import Envelope, Incoming, InvalidEnvelope
+from gateway.protocol.bindings.dialect import Envelope, Incoming, InvalidEnvelope, invalid_params
 from gateway.protocol.cards.reading import CARD_PATH
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, CallError, Code
 from gateway.protocol.jsontext import dumps, loads
 from gateway.protocol.operations import CANCEL, GET, SEND, STREAM, UNKNOWN
-from gateway.protocol.schemas import JSON03, CodecContext, Json
+from gateway.protocol.schemas import ABSENT, JSON03, CodecContext, Json
 from gateway.server.listeners import Site
 
 _LIMITS = AgentLimits()
@@ -52,7 +52,7 @@ class EchoAgent:
             return web.Response(status=404)
         body = await request.clone(client_max_size=_LIMITS.max_body_bytes).read()
         try:
-            call, wire = JSONRPC_03.decode_request(Incoming("POST", "", (), body), _LIMITS)
+            call, wire, _ = JSONRPC_03.decode_request(Incoming("POST", "", (), body), _LIMITS)
         except InvalidEnvelope as invalid:
             return error_reply(invalid.error, invalid.envelope._replace(dialect=JSONRPC_03, operation=UNKNOWN))
         try:
@@ -61,9 +61,12 @@ class EchoAgent:
             return error_reply(error, Envelope(JSONRPC_03, call.id))
 
     def _answer(self, call: Envelope, wire: Any) -> web.Response:
-        operation, params = call.operation, call.dialect.read_params(call.operation, wire, {}).value
-        if call.dialect is not JSONRPC_03:
+        if call.dialect is not JSONRPC_03 or (operation := call.operation) is UNKNOWN:
             raise AgentError(Code.METHOD_NOT_FOUND, "Method not found")
+        read = JSONRPC_03.read_params(operation, wire, ABSENT, {})
+        if read.defect:
+            raise invalid_params(read.defect, JSONRPC_03)
+        params = read.value
         if operation in (SEND, STREAM):
             task = _echo(params["message"])
             if len(stored := dumps(task)) <= self._tasks.maxsize:

@@ -15,6 +15,7 @@ class CallRecord:
         "agent_dialect",
         "caller",
         "caller_dialect",
+        "caller_knows_task",
         "operation",
         "outcome",
         "resolve_seconds",
@@ -26,4 +27,5 @@ class CallRecord:
         self.operation, self.caller_dialect = operation, caller_dialect
         self.caller, self.agent, self.agent_dialect = "", OTHER, NONE
         self.resolve_seconds = 0.0
+        self.caller_knows_task = False
         self.outcome = OK

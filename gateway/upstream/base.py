@@ -1,7 +1,7 @@
 """The interface between the core and an agent."""
 
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -9,7 +9,7 @@ from gateway.discovery.endpoints import Endpoint
 from gateway.net.errors import EgressError
 from gateway.protocol.errors import CallError, GatewayError, Headers
 from gateway.protocol.quirks import BytesEncoding
-from gateway.protocol.schemas import CodecContext, Json, Payload
+from gateway.protocol.schemas import Payload
 from gateway.runtime.budget import Lease
 from gateway.telemetry.record import CallRecord
 from gateway.upstream.request import Request
@@ -30,19 +30,23 @@ class CallContext:
         return replace(self, deadline=time.monotonic() + seconds)
 
 
-@dataclass(slots=True)
-class Result:
-    """An agent's answer in the canonical form."""
+@dataclass(slots=True, kw_only=True)
+class Result(Payload):
+    """An agent's whole answer."""
 
-    value: Json
-    context: CodecContext
     endpoint: Endpoint
     headers: Headers = ()
     """The agent's headers that the caller gets."""
 
+    @classmethod
+    def of(cls, payload: Payload, endpoint: Endpoint, headers: Headers) -> "Result":
+        return cls(payload.value, payload.context, payload.wire, endpoint=endpoint, headers=headers)
+
 
 class Events(list[Payload]):
-    """The events that arrived together. A stream starts with an empty batch, which has the headers.
+    """The events that arrived together. The first batch of a stream has the headers.
+
+    That batch is empty, unless the agent gave a whole answer instead of a stream. Then it is the only one.
 
     Wrappers change a batch in place, and its last reader empties it. So no generator on the way holds parsed events
     while a slow caller is waited for.
@@ -50,16 +54,11 @@ class Events(list[Payload]):
 
     __slots__ = ("endpoint", "headers", "may_end")
 
-    def __init__(self, endpoint: Endpoint, headers: Headers = ()) -> None:
+    def __init__(self, endpoint: Endpoint, events: Iterable[Payload] = (), headers: Headers = ()) -> None:
+        super().__init__(events)
         self.endpoint, self.headers = endpoint, headers
         self.may_end = False
         """The caller has all that it waits for with this batch, so it may hang up."""
-
-    @classmethod
-    def of(cls, result: Result) -> "Events":
-        events = cls(result.endpoint)
-        events.append(Payload(result.value, result.context))
-        return events
 
     def rewrite(self, replacements: Callable[[Payload], list[Payload]]) -> CallError | None:
         """Replace each event. At an error the batch ends, and the error is returned to be raised after the batch."""

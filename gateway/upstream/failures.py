@@ -5,8 +5,9 @@ from gateway.protocol import quirks
 from gateway.protocol.cards.interfaces import ORIGIN_HINT
 from gateway.protocol.dialects import JSONRPC_10
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, Reason
-from gateway.protocol.operations import Operation
+from gateway.protocol.operations import UNKNOWN
 from gateway.upstream.base import NotStarted
+from gateway.upstream.request import Request
 
 SEE_THE_TASK = "The task may still be running: get it, or subscribe to it."
 
@@ -60,11 +61,14 @@ def origin_hint(endpoint: Endpoint) -> str:
     return f" If the card names the wrong address, {ORIGIN_HINT}."
 
 
-def agent_error(endpoint: Endpoint, operation: Operation, error: AgentError, started: bool) -> AgentError | NotStarted:
+def agent_error(endpoint: Endpoint, request: Request, error: AgentError, started: bool) -> AgentError | NotStarted:
     """The agent's own error, without the gateway's secrets. A refusal of the version proves that nothing started."""
     # An "invalid request" may also come halfway through, so it counts only for a read, or for a method of 1.0.
-    may_be_02 = operation.reads_only or endpoint.dialect is JSONRPC_10
-    refused = not started and quirks.refuses_version(error, may_be_02)
+    may_be_02 = request.operation.reads_only or endpoint.dialect is JSONRPC_10
+    refused = not started and request.operation is not UNKNOWN and quirks.refuses_version(error, may_be_02)
+    if request.dialect is not endpoint.dialect or request.dialect not in endpoint.verbatim_callers:
+        error.verbatim = None
     if endpoint.injected_credentials:
-        error.message, error.data = endpoint.agent.credentials.scrubbed([error.message, error.data])
+        scrubbed = endpoint.agent.credentials.scrubbed([error.message, error.data, error.verbatim, error.offer])
+        error.message, error.data, error.verbatim, error.offer = scrubbed
     return NotStarted(error) if refused else error

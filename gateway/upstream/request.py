@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
-from gateway.protocol.bindings.dialect import Dialect, Query
+from gateway.protocol.bindings.dialect import Dialect, Params, Query
+from gateway.protocol.errors import Malformed
 from gateway.protocol.operations import Operation
-from gateway.protocol.schemas import CodecContext, Json, Payload
+from gateway.protocol.quirks import BytesEncoding
+from gateway.protocol.schemas import CodecContext, Json
 from gateway.runtime.budget import Lease
 from gateway.runtime.pacer import PACED_BYTES
 
 RawHeaders = Sequence[tuple[bytes, bytes]]
-Edit = Callable[[Payload], None]
+Edit = Callable[[Params], None]
 
 # The parsed form of a larger body is kept only until its task first waits.
 _KEEP_PARSED_BYTES = 1 << 11
@@ -23,17 +25,17 @@ class Body:
 
     __slots__ = ("_lease", "_parse", "_parsed", "_size")
 
-    def __init__(self, parse: Callable[[], Payload], parsed: Payload | None, size: int, lease: Lease) -> None:
+    def __init__(self, parse: Callable[[], Params], parsed: Params | None, size: int, lease: Lease) -> None:
         """The text of `size` bytes is charged to `lease` already. `parsed` spares the first attempt a `parse`."""
         self._parse, self._parsed, self._size, self._lease = parse, parsed, size, lease
         if size > _KEEP_PARSED_BYTES:
             asyncio.get_running_loop().call_soon(self._drop_parsed)
 
-    def take_parsed(self) -> Payload | None:
+    def take_parsed(self) -> Params | None:
         parsed, self._parsed = self._parsed, None
         return parsed
 
-    async def parse(self) -> Payload:
+    async def parse(self) -> Params:
         if self._size > PACED_BYTES:
             await self._lease.wait_to_parse(self._size)
         return self._parse()
@@ -47,7 +49,7 @@ class Body:
         self._parsed = None
 
 
-def _released() -> Payload:
+def _released() -> Params:
     raise RuntimeError("a request was sent after its body had been released")
 
 
@@ -59,26 +61,41 @@ class Options:
     config_id: Final[str] = ""
     tenant: Final[str] = ""
     history_length: Final[int | None] = None
-    waits: Final[bool] = True
+    waits: Final[bool | None] = None
+    """Whether a send asks to wait for its task. None if it says nothing."""
     has_push_config: Final[bool] = False
     has_files: Final[bool] = False
+    defect: Final[Malformed | None] = None
 
     @classmethod
-    def of(cls, params: Payload) -> "Options":
-        value, has_files = params.value, bool(params.context.files)
-        if len(value) == 1 and "message" in value and not has_files and "taskId" not in value["message"]:
-            return _NO_OPTIONS  # most calls are a message and nothing else
+    def of(cls, params: Params) -> "Options":
+        value, has_files, defect = params.value, bool(params.context.files), params.defect
+        if len(value) == 1 and "message" in value and not (has_files or defect or "taskId" in value["message"]):
+            return NO_OPTIONS  # most calls are a message and nothing else
         tenant = value.get("tenant", "")
         if "message" in value:
-            task_id, configuration = value["message"].get("taskId", ""), value.get("configuration", value)
-            waits, pushes = not configuration.get("returnImmediately"), "taskPushNotificationConfig" in configuration
-            return cls(task_id, "", tenant, configuration.get("historyLength"), waits, pushes, has_files)
+            task_id, configuration = value["message"].get("taskId", ""), value.get("configuration", {})
+            at_once, pushes = configuration.get("returnImmediately"), "taskPushNotificationConfig" in configuration
+            waits = not at_once if at_once is not None else False if pushes else None
+            return cls(task_id, "", tenant, configuration.get("historyLength"), waits, pushes, has_files, defect)
         if "taskId" in value:
-            return cls(value["taskId"], value.get("id", ""), tenant, has_push_config="url" in value)
-        return cls(value.get("id", ""), "", tenant, value.get("historyLength"))
+            return cls(value["taskId"], value.get("id", ""), tenant, has_push_config="url" in value, defect=defect)
+        return cls(value.get("id", ""), "", tenant, value.get("historyLength"), waits=False, defect=defect)
 
 
-_NO_OPTIONS = Options()
+NO_OPTIONS = Options()
+
+
+class Detour(NamedTuple):
+    """Where a request goes, if that is not where its dialect puts the operation."""
+
+    verb: str = ""
+    sibling: str = ""
+    """It replaces the last segment of the endpoint's path."""
+    method: str = ""
+
+
+NO_DETOUR = Detour()
 
 
 class Request(NamedTuple):
@@ -93,6 +110,9 @@ class Request(NamedTuple):
     query: Query = ()
     client: str = ""
     """The caller's name or, if it has no key, its address. Connections to agents are not shared between clients."""
+    bytes_encoding: BytesEncoding = "single"
+    """How often the caller puts file bytes in base64."""
+    detour: Detour = NO_DETOUR
     edits: tuple[Edit, ...] = ()
     """The changes that wrappers have asked for. A transport applies them to the params before it encodes those."""
 
@@ -104,9 +124,13 @@ class Request(NamedTuple):
         if self.options.tenant:
             params = params | {"tenant": self.options.tenant}
 
-        def parse() -> Payload:
-            return Payload(dict(params), CodecContext(None, {}))
+        def parse() -> Params:
+            return Params(dict(params), CodecContext(None, {}))
 
         return self._replace(
-            operation=operation, body=Body(parse, None, 0, lease), options=Options.of(parse()), edits=()
+            operation=operation,
+            body=Body(parse, None, 0, lease),
+            options=Options.of(parse()),
+            detour=NO_DETOUR,
+            edits=(),
         )

@@ -6,8 +6,8 @@ from gateway.discovery.agents import Agent
 from gateway.discovery.endpoints import card_document, read_endpoints
 from gateway.discovery.fetch import CardFetch, FetchedCard
 from gateway.discovery.steps import Steps
-from gateway.protocol.bindings.dialect import Version
-from gateway.protocol.dialects import VERSIONS
+from gateway.protocol.bindings.dialect import Dialect, Version
+from gateway.protocol.dialects import CALLER_DIALECTS, VERSIONS
 from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import Json
 from gateway.upstream.base import Upstream
@@ -21,7 +21,7 @@ class Resolution:
     """It holds the card as bytes, because a parsed card can take thirty times as much."""
 
     __slots__ = (
-        "_by_version",
+        "_by_caller",
         "_upstreams",
         "agent",
         "card",
@@ -37,8 +37,8 @@ class Resolution:
         """Read the card, with no network. Raises the miss."""
         self.agent, self.card, self.steps = agent, card, steps
         self.routes = [Route(endpoint, steps) for endpoint in read_endpoints(agent, card, steps)]
-        self._by_version = _preferred(self.routes)
-        self._upstreams: dict[tuple[Route, Operation], Upstream] = {}
+        self._by_caller = _preferred(self.routes)
+        self._upstreams: dict[tuple[Route, Operation, Dialect], Upstream] = {}
         self.fetched_at = self.expires_at = self.refresh_at = 0.0
         self.served: tuple[str, bytes, str] | None = None
         """The card as it was last rewritten for callers: its base URL, its body and its ETag."""
@@ -46,27 +46,28 @@ class Resolution:
     def document(self) -> Json:
         return card_document(self.agent, self.card)
 
-    def route_for(self, version: Version) -> Route:
-        """The route that a caller of this version takes."""
-        route = self._by_version[version]
+    def route_for(self, caller: Dialect) -> Route:
+        """The route that a caller of this dialect takes."""
+        route = self._by_caller[caller]
         if route.findings.probed and route.doubt:  # a probe during a call may have raised it
-            self._by_version = _preferred(self.routes)
-            return self._by_version[version]
+            self._by_caller = _preferred(self.routes)
+            return self._by_caller[caller]
         return route
 
     def routes_in_use(self) -> list[Route]:
         """The routes that calls take, in the card's order."""
-        preferred = list(map(self.route_for, VERSIONS))
+        preferred = list(map(self.route_for, CALLER_DIALECTS))
         return [route for route in self.routes if route in preferred]
 
-    def upstream(self, route: Route, operation: Operation) -> Upstream:
+    def upstream(self, route: Route, request: Request) -> Upstream:
         """The route's transport within the workarounds that this operation needs. They are put together once."""
-        if (upstream := self._upstreams.get((route, operation))) is None:
-            upstream = self._upstreams[route, operation] = with_workarounds(route, operation)
+        key = route, request.operation, request.dialect
+        if (upstream := self._upstreams.get(key)) is None:
+            upstream = self._upstreams[key] = with_workarounds(*key)
         return upstream
 
     def replace_routes(self, routes: list[Route]) -> None:
-        self.routes, self._by_version, self._upstreams = routes, _preferred(routes), {}
+        self.routes, self._by_caller, self._upstreams = routes, _preferred(routes), {}
 
     def route_like(self, other: Route) -> Route | None:
         """The route to the same URL in the same binding. Its version may differ, if a probe had corrected `other`."""
@@ -114,8 +115,12 @@ async def resolve(fetch: CardFetch, previous: Resolution | None = None, *, with_
     return resolution
 
 
-def _preferred(routes: list[Route]) -> dict[Version, Route]:
-    """For each version, the first route of that version among those with the least doubt, or else the first of them."""
-    least = min(route.doubt for route in routes)
-    best = [route for route in routes if route.doubt == least]
-    return {version: next((r for r in best if r.dialect.version == version), best[0]) for version in VERSIONS}
+def _preferred(routes: list[Route]) -> dict[Dialect, Route]:
+    """Among the routes with the least doubt, a caller takes the first that needs no translation.
+
+    Failing that, it takes the first of its own version, and then the first of all.
+    """
+    return {
+        caller: min(routes, key=lambda r: (r.doubt, not r.dialect.agrees_with(caller), r.dialect.is_03 != caller.is_03))
+        for caller in CALLER_DIALECTS
+    }

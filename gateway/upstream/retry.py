@@ -22,7 +22,7 @@ class Retry:
     __slots__ = ("_agent", "_refused_by", "_resolver", "_unfit", "_upstream_of")
 
     def __init__(
-        self, resolver: Resolver, agent: Agent, upstream_of: Callable[[Resolution, Route, Operation], Upstream]
+        self, resolver: Resolver, agent: Agent, upstream_of: Callable[[Resolution, Route, Request], Upstream]
     ) -> None:
         self._resolver, self._agent, self._upstream_of = resolver, agent, upstream_of
         self._refused_by: Route | None = None
@@ -30,11 +30,11 @@ class Retry:
 
     async def unary(self, request: Request, context: CallContext) -> Result:
         resolution = self._resolver.cached(self._agent) or await self._resolve(context)
-        route = resolution.route_for(request.dialect.version)
+        route = resolution.route_for(request.dialect)
         while True:
             context.record.agent_dialect = route.dialect.name
             try:
-                result = await self._upstream_of(resolution, route, request.operation).unary(request, context)
+                result = await self._upstream_of(resolution, route, request).unary(request, context)
             except NotStarted as raised:
                 refusal = raised.with_traceback(None)
             else:
@@ -44,13 +44,11 @@ class Retry:
 
     async def stream(self, request: Request, context: CallContext) -> Stream:
         resolution = self._resolver.cached(self._agent) or await self._resolve(context)
-        route, started = resolution.route_for(request.dialect.version), False
+        route, started = resolution.route_for(request.dialect), False
         while True:
             context.record.agent_dialect = route.dialect.name
             try:
-                async with aclosing(
-                    self._upstream_of(resolution, route, request.operation).stream(request, context)
-                ) as stream:
+                async with aclosing(self._upstream_of(resolution, route, request).stream(request, context)) as stream:
                     async for events in stream:
                         if events and not started:
                             started = True
@@ -85,7 +83,7 @@ class Retry:
             raise _explained(refusal.error, request.operation, failed, self._refused_by.findings.has_served)
         else:
             self._refused_by, resolution = failed, await self._resolver.re_resolve(failed, request)
-            route = resolution.route_for(request.dialect.version)
+            route = resolution.route_for(request.dialect)
             if route.endpoint.same_target(failed.endpoint):
                 raise _explained(refusal.error, request.operation, route, failed.findings.has_served)
         context.dropped.clear()
@@ -103,11 +101,26 @@ def _explained(error: CallError, operation: Operation, route: Route, has_served:
                 f"The agent at {url} speaks {route.dialect.name}, but has no route for {operation.name}."
             )
         return error
-    lacks_send = operation is SEND and error.code == Code.METHOD_NOT_FOUND and speaks_a2a and route.dialect.is_03
-    if lacks_send or (operation in (SEND, STREAM) and quirks.speaks_01(error)):
-        detail = f"The endpoint {url} knows tasks/get but not message/send, so it speaks A2A 0.1 (tasks/send)."
-        return GatewayError(Reason.UNSUPPORTED_VERSION, detail, "Upgrade the agent to A2A 0.2 or later.", url=url)
+    if operation in (SEND, STREAM) and (unsupported_version := _speaks_01(error, operation, route, has_served)):
+        return unsupported_version
     # An agent that implements only send fails the probe too.
     if speaks_a2a is False and (operation is SEND or not has_served):
         return failures.not_a2a(route.endpoint, f"refused the call with error {error.code}, and fails the probe")
     return error
+
+
+def _speaks_01(error: AgentError, operation: Operation, route: Route, has_served: bool) -> GatewayError | None:
+    """The error for an agent that shows by its refusal of a message that it speaks A2A 0.1."""
+    url, card = route.endpoint.interface.written, route.endpoint.card
+    lacks_method = error.code == Code.METHOD_NOT_FOUND and route.findings.speaks_a2a and route.dialect.is_03
+    code = None
+    if operation is STREAM and not quirks.speaks_01(error):
+        # A later agent that cannot stream refuses in the same way, and its caller may fall back to a send by the code.
+        lacks_method = lacks_method and not has_served and (card.streams or not card.version)
+        code = Code.METHOD_NOT_FOUND if card.version else None
+    if not (lacks_method or quirks.speaks_01(error)):
+        return None
+    detail = f"The endpoint {url} knows tasks/get but not {operation.methods[0]}, so it speaks A2A 0.1 (tasks/send)."
+    return GatewayError(
+        Reason.UNSUPPORTED_VERSION, detail, "Upgrade the agent to A2A 0.2 or later.", url=url, code=code
+    )

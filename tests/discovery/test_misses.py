@@ -99,7 +99,7 @@ async def test_miss_is_told_alike_everywhere(reason, agent, make_gateway, log_li
     assert gateway.metric("resolution_misses_total", agent=label, reason=reason) == 2 + (card.status != 200)
     assert gateway.metric("requests_total", operation="send", outcome=reason) == 2
     logged = [(line["agent"], line["reason"], line["message"]) for line in log_lines() if line["event"] == "miss"]
-    assert logged == [(label, reason, rest.message)]
+    assert logged == [(label, reason, rest.message.partition(" The agent said: ")[0])]  # a body is never logged
 
 
 async def test_old_path_is_tried_only_after_answers_that_say_no_card_here(agent, gateway):

@@ -6,17 +6,19 @@ Each function takes plain text or bytes, so that a fuzzer can drive it too.
 import json
 import re
 from contextlib import suppress
+from itertools import product
 
 from gateway.config.settings import Limits
 from gateway.discovery.freshness import lifetime_seconds
 from gateway.protocol.addresses import Address
-from gateway.protocol.bindings.dialect import InvalidEnvelope
+from gateway.protocol.bindings.dialect import InvalidEnvelope, invalid_params
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import parse_card
 from gateway.protocol.cards.writing import rewrite_card
 from gateway.protocol.dialects import DIALECTS
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, dumps
+from gateway.protocol.operations import UNKNOWN
 from gateway.protocol.requests import decode_request
 from gateway.protocol.schemas import CodecContext
 from gateway.protocol.sse import EventParser
@@ -79,36 +81,35 @@ def check_card(body):
 
 def check_request(verb, target, version, body):
     path, _, query = target.partition("?")
-    for dialect in DIALECTS.values():
+    for dialect, verbatim in product(DIALECTS.values(), (False, True)):
         try:
-            call, wire = decode_request(verb, path, query, version, body, LIMITS)
-            read = call.dialect.read_params(call.operation, wire, {})
-            operation, params, notes = call.operation, read.value, read.context
+            call, wire, sent = decode_request(verb, path, query, version, body, LIMITS)
         except InvalidEnvelope as invalid:
             json.loads(invalid.envelope.dialect.encode_error(invalid.error, invalid.envelope.id).body)
             return
-        except GatewayError as error:
-            json.loads(call.dialect.encode_error(error, call.id).body)
-            return
-        # The relay refuses the first itself, and answers the second from the list of configs.
-        if (operation.name == "list" and dialect.is_03) or (operation.name == "push_get" and not params.get("id")):
+        operation, params = call.operation, call.dialect.read_params(call.operation, wire, sent, {})
+        if params.defect:
+            json.loads(call.dialect.encode_error(invalid_params(params.defect, call.dialect), call.id).body)
+        if operation is UNKNOWN or not (dialect.agrees_with(call.dialect) if verbatim else not params.defect):
             continue
+        params.verbatim = verbatim
         with suppress(Malformed):
-            outgoing = dialect.encode_request(operation, params, notes, call.id)
+            outgoing = dialect.encode_request(operation, params, call.id)
             assert _TARGET.fullmatch(outgoing.path + outgoing.query)
             assert not {"", ".", ".."} & set(outgoing.path.split("/")[1:])
-            assert type(json.loads(outgoing.body or b"{}")) is dict
+            assert type(json.loads(outgoing.body or b"{}")) is dict or verbatim
 
 
 def check_answer(dialect, operation, status, body):
     for caller in DIALECTS.values():
         notes = CodecContext(dialect.schema, {})
         try:
-            result = dialect.read_result(
-                operation.result, dialect.decode_answer(operation, status, body, LIMITS), notes
-            )
+            wire = dialect.decode_answer(operation, status, body, LIMITS)
+            json.loads(dumps(dialect.schema.repair(operation.result, wire, notes)))
+            result = dialect.schema_of(wire).read(operation.result, wire, notes)
             json.loads(caller.encode_result(caller.schema.write(operation.result, result, notes), 1))
         except AgentError as error:
+            error.verbatim = error.verbatim if caller is dialect else None
             reply = caller.encode_error(error, 1)
             assert 200 <= reply.status < 600 and json.loads(reply.body)
         except (NotA2A, Malformed, InvalidJson):

@@ -20,9 +20,9 @@ def translation(**fields):
     body = json.dumps({"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "x"}], **fields}}).encode()
 
     def run():
-        call, wire = decode_request("POST", "/message:send", "", "", body, LIMITS)
-        params = call.dialect.read_params(call.operation, wire, {})
-        return JSONRPC_03.encode_request(call.operation, params.value, params.context).body
+        call, wire, sent = decode_request("POST", "/message:send", "", "", body, LIMITS)
+        params = call.dialect.read_params(call.operation, wire, sent, {})
+        return JSONRPC_03.encode_request(call.operation, params).body
 
     return run
 

@@ -28,7 +28,8 @@ async def test_demo_streams(demo):
 
 @pytest.mark.parametrize(("method", "code"), [("GetTask", -32001), ("SubscribeToTask", -32004)])
 async def test_demo_refuses_what_it_cannot_do(demo, method, code):
-    assert (await demo.rpc("demo", method, {"id": "none"})).json["error"]["code"] == code
+    reply = await demo.rpc("demo", method, {"id": "none"})
+    assert (reply.events or [reply.json])[0]["error"]["code"] == code
 
 
 async def test_naming_the_demo_opens_no_other_port_of_loopback(demo, agent, log_lines):

@@ -79,7 +79,7 @@ async def test_upload_to_a_mistyped_agent_holds_none_of_the_budget(gateway, dial
 
 
 async def test_health_check_does_not_wait_for_a_crowd_of_middling_bodies(gateway, agent, dial):
-    request = http_request(gateway.base(agent) + "/message:send", {"values": [{}] * 20_000})
+    request = http_request(gateway.base(agent) + "/v1/message:send", {"values": [{}] * 20_000})
     callers = [await dial(gateway, request[:-1]) for _ in range(100)]
     health = await dial(gateway)
     await eventually(lambda: gateway.metric("buffered_bytes") > 100 * 59_000)

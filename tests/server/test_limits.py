@@ -126,8 +126,8 @@ async def test_bytes_held_at_once(make_gateway, raw, agent, over):
     await gateway.card(raw)
     held = asyncio.create_task(gateway.post(gateway.base(raw) + "/message:send", padded({"message": MESSAGE}, 60_000)))
     peer = await raw.next_request()
-    reply = await gateway.post(gateway.base(agent) + "/message:send", padded({}, LIMIT - 60_000 + over))
-    assert (reply.status, reply.reason) == ((503, "overloaded") if over else (400, "invalid_request"))
+    reply = await gateway.post(gateway.base(agent) + "/v1/message:send", padded({}, LIMIT - 60_000 + over))
+    assert (reply.status, reply.reason) == ((503, "overloaded") if over else (422, "invalid_request"))
     assert not over or ("limits.max_buffered_bytes" in reply.message and reply.headers["Retry-After"])
     peer.write(http_answer(R1.task()))
     assert (await held).status == 200
@@ -137,7 +137,7 @@ async def test_bytes_held_at_once(make_gateway, raw, agent, over):
 @both_sides
 async def test_large_bodies_leave_room_for_small_ones(make_gateway, agent, over):
     gateway = await make_gateway(limits={"max_buffered_bytes": 8 << 20})
-    reply = await gateway.post(gateway.base(agent) + "/message:send", padded({}, (7 << 20) + over))
+    reply = await gateway.post(gateway.base(agent) + "/v1/message:send", padded({}, (7 << 20) + over))
     assert reply.reason == ("overloaded" if over else "invalid_request")
 
 

@@ -44,7 +44,8 @@ async def test_line_per_call_is_optional(make_gateway, agent, log_lines, log_cal
 )
 async def test_log_holds_no_credential_and_no_body(make_gateway, agent, log_lines, answer, message):
     agent.card, agent.answer = card_for(f"http://user:private-password@{agent.name}/a2a?key=private-value"), answer
-    agents, callers = {agent.name: {"headers": {"X-Key": "private-header"}}}, {"app": {"key": "private-caller-key"}}
+    agents = {agent.name: {"headers": {"X-Key": "private-header"}, "normalize": True}}
+    callers = {"app": {"key": "private-caller-key"}}
     gateway = await make_gateway(log_calls=True, agents=agents, callers=callers)
     headers = {"A2A-Gateway-Key": "private-caller-key", "Authorization": "Bearer private-token"}
     body = {"message": message | {"metadata": {"note": "private words"}}}

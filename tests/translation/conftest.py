@@ -17,4 +17,10 @@ def make_pairs(make_gateway, make_agent):
 
 @pytest.fixture
 async def pairs(make_pairs):
+    """Every pair is translated, also those that would pass their payloads as they came."""
+    return await make_pairs(push="direct", normalize=True)
+
+
+@pytest.fixture
+async def default_pairs(make_pairs):
     return await make_pairs(push="direct")

@@ -108,7 +108,7 @@ class Writer:
             update |= {"artifact": self.artifact(), **self._maybe(lastChunk=lambda: True)}
             return self._wrapped("artifactUpdate", self._tagged(kind, update))
         state = self._random.choice(STATES)
-        final = {"final": state not in ("submitted", "working")}
+        final = {"final": state not in ("submitted", "working", "auth-required")}
         update |= {"status": self._status(state), **self._pick(final, final, {})}
         return self._wrapped("statusUpdate", self._tagged(kind, update))
 

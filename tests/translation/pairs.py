@@ -107,6 +107,11 @@ class Outcome(NamedTuple):
         return last if self.caller == R3 else last["error"]
 
     @property
+    def details(self):
+        holder = self.error if self.caller in (J1, R1) else self.error["data"]
+        return holder["data" if self.caller == J1 else "details"]
+
+    @property
     def code(self):
         """The JSON-RPC code, or in HTTP+JSON 1.0 the reason that stands for it."""
         return self.error["details"][0]["reason"] if self.caller == R1 else self.error["code"]

@@ -54,7 +54,7 @@ def expected(error, caller, agent):
     """The details of a 1.0 agent reach a 0.3 caller as `data`."""
     status, body = error.written(caller)
     if caller in (J3, R3) and agent in (J1, R1):
-        body.get("error", body)["data"] = [info(error.reason)]
+        body.get("error", body)["data"] = {"details": [info(error.reason)]}
     return status, body
 
 
@@ -71,7 +71,7 @@ async def test_error_before_a_stream_comes_as_each_sdk_can_read_it(pairs):
     for caller, agent in PAIRS:
         outcome = await pairs.call(caller, agent, hello(caller, stream=True), UNSUPPORTED.written(agent))
         status, body = expected(UNSUPPORTED, caller, agent)
-        assert (outcome.reply.status, outcome.document) == (status, [body] if caller == J3 else body)
+        assert (outcome.reply.status, outcome.document) == (status, [body] if caller in (J3, J1) else body)
 
 
 async def test_error_within_a_stream_follows_the_events_before_it(pairs):
@@ -151,7 +151,6 @@ def invalid_params(dialect):
     parts = "content" if dialect == R3 else "parts"
     flag = each("blocking", "blocking", "returnImmediately")[dialect]
     file = each({"file": {"bytes": "A"}}, {"file": {"fileWithBytes": 5}}, {"raw": "é"})[dialect]
-    foreign = each({"raw": "aGk="}, {"file": {"bytes": "aGk="}}, {"file": {"bytes": "aGk="}})[dialect]
     two = each({"data": {}}, {"data": {"data": {}}}, {"data": {}})[dialect] | {"text": "x"}
     yield "message", sending(dialect, {})
     yield "message", hello(dialect, message="hi")
@@ -166,7 +165,7 @@ def invalid_params(dialect):
     yield "message.extensions[1]", with_message(dialect, extensions=["urn:x", 5])
     for bad in (..., [], "hi"):
         yield f"message.{parts}", with_message(dialect, **{parts: bad})
-    for bad in ("hi", {}, foreign, two):
+    for bad in ("hi", {}, {"image": "aGk="}, two):
         yield f"message.{parts}[1]", with_message(dialect, **{parts: [{"text": "ok"}, bad]})
     yield f"message.{parts}[0].text", with_message(dialect, **{parts: [{"text": 5}]})
     field = each("file.bytes", "file.fileWithBytes", "raw")[dialect]
@@ -185,7 +184,7 @@ async def test_invalid_params_name_their_field_and_reach_no_agent(pairs, caller)
         outcome = await pairs.call(caller, J1, request)
         assert (outcome.reply.status, outcome.code, outcome.seen) == (status, code, []), request
         assert f" {field} " in outcome.error["message"]
-        assert outcome.error["details" if caller == R1 else "data"][-1]["fieldViolations"][0]["field"] == field
+        assert outcome.details[-1]["fieldViolations"][0]["field"] == field
         assert outcome.reply.reason == "invalid_request"
 
 
@@ -211,7 +210,7 @@ async def test_broken_envelope_gets_the_error_of_jsonrpc(pairs):
         (good | {"params": ["T"]}, -32602, CALL_ID, "must be an object"),
         (good | {"params": None}, -32602, CALL_ID, "id is required"),
     ]:
-        outcome = await pairs.call(J1, J1, Request("POST", "", body))
+        outcome = await pairs.call(J1, R1, Request("POST", "", body))
         assert (outcome.reply.status, outcome.code, outcome.document["id"], outcome.seen) == (200, code, call_id, [])
         assert named in outcome.error["message"]
     assert (await pairs.call(J1, J1, Request("PUT", "", good))).code == -32600

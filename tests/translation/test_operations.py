@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from tests.support import DIALECTS, card_for
+from tests.support import card_for
 from tests.translation.pairs import J1, J3, PAIRS, R1, R3, Events, Refusal, Request, enveloped, method
 from tests.translation.samples import EVENTS, HELLO, REPLY, REQUESTS, RESULTS, TASK, TASK_RESULT, each, hello
 
@@ -83,8 +83,8 @@ async def test_listing_the_tasks_of_a_03_agent_is_unsupported(pairs):
             assert (outcome.code, outcome.reply.reason, outcome.seen) == (code, "unsupported_operation", [])
 
 
-async def test_jsonrpc_03_has_no_list_method(pairs):
-    for agent in DIALECTS:
+async def test_list_method_that_03_lacks_is_not_translated(pairs):
+    for agent in (R3, J1, R1):
         outcome = await pairs.call(J3, agent, method("tasks/list", {}))
         assert (outcome.code, outcome.seen) == (-32601, [])
 

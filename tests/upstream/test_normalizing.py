@@ -1,4 +1,4 @@
-"""What agents built with frameworks get wrong, fixed also between equal dialects."""
+"""What agents built with frameworks get wrong, and what the gateway does about it."""
 
 import pytest
 from aiohttp import web
@@ -104,7 +104,7 @@ async def test_security_that_configured_credentials_meet_is_left_out(make_gatewa
     assert len(card.get("securityRequirements", [])) == len(left)
 
 
-@pytest.mark.parametrize(("status", "connections"), [("500 Internal Server Error", 2), ("502 Bad Gateway", 1)])
+@pytest.mark.parametrize(("status", "connections"), [("500 Internal Server Error", 2), ("501 Not Implemented", 1)])
 async def test_connection_is_not_reused_after_a_500(gateway, raw, status, connections):
     assert (await raw.answers(gateway.send(raw), http_answer(b"oops", status))).reason == "agent_invalid_response"
     assert (await raw.answers(gateway.send(raw), http_answer(R1.task()))).json == R1.task()
@@ -124,4 +124,4 @@ async def test_operation_without_a_route_on_a_working_agent_is_unsupported(gatew
     not_found = {"message": "Task not found"}
     agent.answer = lambda seen: web.json_response(not_found, status=404) if seen.method == "GET" else None
     reply = await J1.call(gateway, agent, "stream")
-    assert (reply.reason, reply.json["error"]["code"]) == ("unsupported_operation", -32004)
+    assert (reply.reason, reply.events[0]["error"]["code"]) == ("unsupported_operation", -32004)

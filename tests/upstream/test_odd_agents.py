@@ -90,7 +90,7 @@ async def test_agents_explanation_reaches_the_caller_and_not_the_log(gateway, ag
 
 @pytest.mark.parametrize("first", [J3.message("1"), J3.status("completed", final=False)])
 async def test_pause_does_not_end_a_stream_that_its_agent_has_not_ended(gateway, make_agent, monkeypatch, first):
-    monkeypatch.setattr("gateway.upstream.compat.normalizer._AFTER_FINAL_SECONDS", 0.01)
+    monkeypatch.setattr("gateway.upstream.compat.stream_rules._AFTER_FINAL_SECONDS", 0.01)
 
     async def answer(seen):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -102,7 +102,7 @@ async def test_pause_does_not_end_a_stream_that_its_agent_has_not_ended(gateway,
 
     agent = await make_agent("jsonrpc-0.3")
     agent.answer = answer
-    assert (await gateway.stream(agent)).events[1:] == [R1.message("2")]
+    assert (await J3.call(gateway, agent, "stream")).events[1:] == [J3.answer(J3.message("2")) | {"id": "mine"}]
 
 
 @pytest.mark.parametrize("state", ["input-required", "auth-required"])
@@ -156,7 +156,8 @@ async def test_frames_that_outgrow_their_events_do_not_fill_the_buffers(make_gat
 
 
 @pytest.mark.parametrize("text", ["hello world!", "data:text/plain;base64,aGk=", "!!!!"])
-async def test_bytes_that_are_not_base64_are_refused_and_not_altered(gateway, agent, text):
+async def test_bytes_that_are_not_base64_are_refused_and_not_altered(gateway, make_agent, text):
+    agent = await make_agent("jsonrpc-0.3")
     reply = await gateway.send(agent, J1.bare_message("", "user") | {"parts": [{"raw": text}]})
     assert "message.parts[0].raw must be a base64 string" in reply.message
     assert agent.calls == []
@@ -165,8 +166,8 @@ async def test_bytes_that_are_not_base64_are_refused_and_not_altered(gateway, ag
 @pytest.mark.parametrize(
     ("fields", "lost"),
     [
-        ({"artifacts": {}}, "Task.artifacts"),
-        ({"history": ""}, "Task.history"),
+        ({"artifacts": {"a": 1}}, "Task.artifacts"),
+        ({"history": "none"}, "Task.history"),
         ({"status": {"state": "TASK_STATE_COMPLETED", "message": "done"}}, "TaskStatus.message"),
         ({"status": {"state": "TASK_STATE_COMPLETED", "timestamp": "2025-13-45T00:00:00Z"}}, "TaskStatus.timestamp"),
     ],

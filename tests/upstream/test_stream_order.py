@@ -28,8 +28,8 @@ async def test_final_is_derived_from_the_state_for_03_callers(relayed, caller, s
 
 
 async def test_final_is_set_where_a_03_agent_leaves_it_off(relayed):
-    events = await relayed(J3, J3, J3.task("working"), J3.status("input-required", final=False))
-    assert events[-1] == J3.status("input-required", final=True)
+    events = await relayed(R3, J3, J3.task("working"), J3.status("input-required", final=False))
+    assert events[-1] == R3.status("input-required", final=True)
 
 
 async def test_final_never_reaches_a_10_caller(relayed):
@@ -68,9 +68,10 @@ async def test_late_task_and_message_reach_10_callers_as_they_are(relayed):
 
 
 @each("caller", J3, J1)
-async def test_stream_that_closes_after_a_late_message_while_working_is_an_error(relayed, caller):
-    events = await relayed(caller, J1, J1.task("working"), J1.message("halfway"))
-    assert "stream_interrupted" in str(events[-1].get("error"))
+async def test_close_after_a_late_message_is_a_proper_end(relayed, caller):
+    events = await relayed(caller, J1, J1.task("working"), J1.message("the answer"))
+    assert len(events) == 2
+    assert "the answer" in str(events[-1])
 
 
 async def test_second_message_of_a_stream_with_no_task_is_valid_for_03_callers(relayed):

@@ -118,7 +118,7 @@ async def test_stream_answered_with_401_keeps_the_status_and_the_challenge(gatew
 
 @pytest.mark.parametrize(
     ("caller", "status", "media_type"),
-    [(J3, 200, "text/event-stream"), (J1, 200, "application/json"), (R3, 502, "application/json"), (R1, 502, "json")],
+    [(J3, 200, "text/event-stream"), (J1, 200, "text/event-stream"), (R3, 502, "application/json"), (R1, 502, "json")],
 )
 async def test_stream_with_no_event_is_an_error_that_the_callers_sdk_reads(gateway, agent, caller, status, media_type):
     agent.answer = sse()
@@ -188,8 +188,9 @@ async def test_stream_is_ended_for_an_agent_that_stays_on_after_the_last_event(g
         (J1.tagged("statusUpdate", {"taskId": "T", "status": 3}), "status"),
     ],
 )
-async def test_events_before_a_bad_one_arrive_and_then_the_error(gateway, make_agent, event, said):
+async def test_events_before_a_bad_one_arrive_and_then_the_error(make_gateway, make_agent, event, said):
     agent = await make_agent("jsonrpc-1.0")
+    gateway = await make_gateway(agents={agent.name: {"normalize": True}})
     agent.answer = J1.stream(WORKING, event, DONE)
     reply = await gateway.stream(agent)
     assert reply.events[:-1] == [WORKING]

@@ -117,8 +117,9 @@ def statuses(wire, timestamp_of):
 
 @each("caller")
 @each("theirs")
-async def test_long_run_of_status_messages_is_translated_event_by_event(gateway, make_agent, caller, theirs):
+async def test_long_run_of_status_messages_is_translated_event_by_event(make_gateway, make_agent, caller, theirs):
     agent = await make_agent(theirs.name)
+    gateway = await make_gateway(agents={agent.name: {"normalize": True}})
     agent.answer = theirs.stream(*whole(theirs, statuses(theirs, lambda written, utc: written)))
     expected = statuses(caller, lambda written, utc: utc and (written if caller == theirs == J3 else utc))
     assert caller.events(await caller.call(gateway, agent, "stream")) == whole(caller, expected)

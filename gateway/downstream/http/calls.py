@@ -2,42 +2,39 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any
 
 from aiohttp import web
 
 from gateway.core.call import Call
 from gateway.core.cards import served_extended_card
 from gateway.core.gateway import Gateway
-from gateway.downstream.codec import CallerCodec
 from gateway.downstream.http.bodies import read_body, whole_body
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.forwarded import agent_url, client_ip
-from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names, error_reply
+from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names, error_reply, traits_of
 from gateway.downstream.http.streams import EventWriter
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES, body_size, send_body, streamed, until_read
-from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import Envelope, InvalidEnvelope
+from gateway.protocol.bindings.dialect import Decoded, Envelope, InvalidEnvelope, Params
 from gateway.protocol.bindings.rest import SDK_PREFIX
-from gateway.protocol.dialects import DIALECTS, REST_03
+from gateway.protocol.dialects import DIALECTS, REST_03, REST_10
 from gateway.protocol.errors import CallError, GatewayError, Headers, Reason, reason_of
 from gateway.protocol.jsontext import JsonLimits
-from gateway.protocol.operations import EXTENDED_CARD, PUSH_DELETE, SUBSCRIBE, UNKNOWN
+from gateway.protocol.operations import EXTENDED_CARD, LIST, PUSH_DELETE, SUBSCRIBE, UNKNOWN
+from gateway.protocol.quirks import BytesEncoding
 from gateway.protocol.requests import VERSION_HEADER, decode_request, dialect_at
-from gateway.protocol.schemas import Payload
+from gateway.protocol.schemas import ABSENT
 from gateway.runtime.budget import Lease
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.telemetry.metrics import NONE
 from gateway.telemetry.record import CallRecord
+from gateway.upstream.answers import write_answer
 from gateway.upstream.base import Result
-from gateway.upstream.request import Body, Options, Request
+from gateway.upstream.request import NO_DETOUR, Body, Detour, Options, Request
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
 _READ_WHEN_REFUSED_SECONDS = 1
-_CODECS = {dialect: CallerCodec(dialect) for dialect in DIALECTS.values()}
-_DOUBLING_CODEC = CallerCodec(REST_03, doubles_bytes=True)
 _UNREAD = {dialect: Envelope(dialect) for dialect in DIALECTS.values()}
 
 
@@ -63,11 +60,12 @@ class CallHandler:
         else:
             try:
                 text = whole_body(self._http, call.lease, min(agent.limits.max_body_bytes, PACED_BYTES))
-                request, codec = self._decode(call, await self._read(call) if text is None else text)
+                request = self._decode(call, await self._read(call) if text is None else text)
                 del text  # the request lets go of it as soon as it can
             except (Exception, asyncio.CancelledError) as raised:
                 return self._error_reply(self._report(raised), call)
-            return await (self._stream if request.operation.streams else self._unary)(call, request, codec)
+            streams = request.operation.streams or request.operation is UNKNOWN
+            return await (self._stream if streams else self._unary)(call, request)
         finally:
             if call:
                 call.close()
@@ -80,27 +78,26 @@ class CallHandler:
             await call.lease.wait_to_parse(len(text))
         return text
 
-    def _decode(self, call: Call, text: bytes) -> tuple[Request, CallerCodec]:
-        http, limits, lease = self._http, call.agent.limits, call.lease
-        wire = self._open(text, limits)
-        dialect, call_id, operation, query = self._envelope
-        codec = _DOUBLING_CODEC if dialect is REST_03 and self._doubles_bytes(call) else _CODECS[dialect]
-        params = codec.read(operation, wire, call.dropped, len(text))
+    def _decode(self, call: Call, text: bytes) -> Request:
+        params = self._parse(call, text)
+        dialect, call_id, operation, query, method, _ = self._envelope
+        body, options = Body(partial(self._parse, call, text), params, len(text), call.lease), Options.of(params)
+        self._record.caller_knows_task = bool(options.task_id)
+        client = call.caller.name or client_ip(self._http, self._gateway.setup.settings)
+        encoding = self._bytes_encoding(call) if dialect is REST_03 else "single"
+        detour = Detour(method=method) if operation is UNKNOWN else NO_DETOUR
+        headers = self._http.raw_headers
+        return Request(operation, dialect, body, options, call_id, headers, query, client, encoding, detour)
 
-        body = Body(partial(self._parse_again, call, codec, text), params, len(text), lease)
-        client = call.caller.name or client_ip(http, self._gateway.setup.settings)
-        return Request(operation, dialect, body, Options.of(params), call_id, http.raw_headers, query, client), codec
+    def _parse(self, call: Call, text: bytes) -> Params:
+        _, wire, body = self._open(text, call.agent.limits)
+        return self._envelope.dialect.read_params(self._envelope.operation, wire, body, call.dropped, len(text))
 
-    def _parse_again(self, call: Call, codec: CallerCodec, text: bytes) -> Payload:
-        wire = self._open(text, call.agent.limits)
-        return codec.read(self._envelope.operation, wire, call.dropped, len(text))
-
-    def _open(self, text: bytes, limits: JsonLimits) -> Any:
-        """Learn the request's envelope, and return its params in their wire form."""
+    def _open(self, text: bytes, limits: JsonLimits) -> Decoded:
+        """Decode the request, and remember as much of its envelope as could be read."""
         try:
-            self._envelope, wire = decode_request(
-                self._http.method, self._path, self._query, self._version, text, limits
-            )
+            decoded = decode_request(self._http.method, self._path, self._query, self._version, text, limits)
+            self._envelope = decoded[0]
         except InvalidEnvelope as invalid:
             self._envelope = invalid.envelope
             raise invalid.error from None
@@ -109,58 +106,78 @@ class CallHandler:
                 self._envelope.operation.name,
                 self._envelope.dialect.name,
             )
-        return wire
+        return decoded
 
-    def _doubles_bytes(self, call: Call) -> bool:
-        if call.caller.rest03_bytes:
-            return call.caller.rest03_bytes == "double"
-        return self._path.startswith(SDK_PREFIX) and quirks.is_python_sdk(self._http.headers.get("User-Agent", ""))
+    def _bytes_encoding(self, call: Call) -> BytesEncoding:
+        is_doubling_sdk = self._path.startswith(SDK_PREFIX) and traits_of(self._http).doubles_bytes
+        return call.caller.rest03_bytes or ("double" if is_doubling_sdk else "single")
 
     # Results
 
-    async def _unary(self, call: Call, request: Request, codec: CallerCodec) -> web.StreamResponse:
+    async def _unary(self, call: Call, request: Request) -> web.StreamResponse:
         try:
-            headers, text = self._encode(call, codec, await call.unary(request))
+            headers, text = self._encode(call, await call.unary(request))
         except (Exception, asyncio.CancelledError) as raised:
             reply = self._error_reply(self._report(raised), call)
         else:
-            response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
-            try:
-                response.whole(request.dialect.content_type, headers, text)
-                if response.is_backed_up:
-                    await self._write_large(call, request, response.until_drained(), len(text))
-            except (ConnectionError, asyncio.CancelledError):
-                self._report(ConnectionAbortedError())  # once a reply has begun, no error can follow it
-            return response
+            return await self._send_result(call, request, headers, text)
         return await self._send_error(call, request, reply)
 
-    def _encode(self, call: Call, codec: CallerCodec, result: Result) -> tuple[Headers, bytes]:
-        dialect, call_id, operation, _ = self._envelope
-        if operation is EXTENDED_CARD:
-            url = agent_url(self._http, self._gateway.setup.settings, call.agent.address)
-            result = served_extended_card(result, url, dialect.version)
-        wire = codec.write(operation.result, result.value, result.context, result.endpoint)
-        text = dialect.encode_result(None if operation is PUSH_DELETE else wire, call_id, result.context.source_bytes)
+    def _encode(self, call: Call, result: Result) -> tuple[Headers, bytes]:
+        dialect, operation = self._envelope.dialect, self._envelope.operation
+        name = operation.result
+        try:
+            if operation is EXTENDED_CARD:
+                url = agent_url(self._http, self._gateway.setup.settings, call.agent.address)
+                result = served_extended_card(result, url, dialect.version)
+            elif operation is LIST and dialect.is_03 and traits_of(self._http).paged_tasks:
+                name = "TaskPage"
+            wire = write_answer(name, result, result.endpoint, dialect)
+        except CallError as error:
+            error.headers = result.headers
+            raise
+        if operation is PUSH_DELETE and result.wire is ABSENT:
+            wire = None
+        text = dialect.encode_result(wire, self._envelope.id, result.context.source_bytes)
         return self._with_our_headers(result.headers, call), text
 
-    async def _stream(self, call: Call, request: Request, codec: CallerCodec) -> web.StreamResponse:
-        writer = EventWriter(self._gateway, self._http, call, self._envelope, codec)
+    async def _send_result(self, call: Call, request: Request, headers: Headers, text: bytes) -> web.StreamResponse:
+        response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
         try:
-            return await writer.write(call.stream(request))
+            response.whole(request.dialect.content_type, headers, text)
+            if response.is_backed_up:
+                await self._write_large(call, request, response.until_drained(), len(text))
+        except (ConnectionError, asyncio.CancelledError):
+            self._report(ConnectionAbortedError())  # once a reply has begun, no error can follow it
+        return response
+
+    async def _stream(self, call: Call, request: Request) -> web.StreamResponse:
+        writer, whole = EventWriter(self._gateway, self._http, call, self._envelope), None
+        try:
+            async with aclosing(call.stream(request)) as stream:
+                # Only the agent knows whether an extension's method streams, so its answer decides the reply's form.
+                if request.operation is UNKNOWN and (first := await anext(stream)):
+                    whole = self._encode(call, Result.of(first.pop(), first.endpoint, first.headers))
+                else:
+                    return await writer.write(stream, first.headers if request.operation is UNKNOWN else None)
         except (Exception, asyncio.CancelledError) as raised:
+            self._record.caller_knows_task |= writer.has_events
             error = self._report(raised, may_hang_up=writer.may_end)
+        if whole:
+            return await self._send_result(call, request, *whole)
         if (response := writer.response) is None:
             error.headers = error.headers or writer.headers
             reply = self._error_reply(error, call)
             del error  # an agent's error can be as large as its reply
             return await self._send_error(call, request, reply)
-        event = request.dialect.encode_error_event(error, request.id)
+        client = traits_of(self._http)
+        event = request.dialect.encode_error_event(error, request.id, client)
         del error
         if len(event) > WRITE_BUFFER_BYTES:
             response.more(event)
             await self._write_large(call, request, response.until_drained(), len(event))
             event = b""
-        response.end(event)
+        (response.cut if client.ignores_error_events and request.dialect is REST_10 else response.end)(event)
         return response
 
     async def _write_large(self, call: Call, request: Request, written: Awaitable[None], size: int) -> None:
@@ -195,7 +212,7 @@ class CallHandler:
         raise asyncio.CancelledError from None
 
     def _error_reply(self, error: CallError, call: Call | None) -> web.Response:
-        reply = error_reply(error, self._envelope, self._with_our_headers(error.headers, call))
+        reply = error_reply(error, self._envelope, self._with_our_headers(error.headers, call), self._http)
         if self._gateway.draining or self._http.content.exception():
             reply.force_close()
         return reply

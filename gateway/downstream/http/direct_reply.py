@@ -52,6 +52,13 @@ class DirectReply(web.StreamResponse):
             last_chunk = b"0\r\n\r\n" if self._chunked else b""
             self._batcher.write(transport, last_piece and self._framed(last_piece), last_chunk)
 
+    def cut(self, last_piece: bytes) -> None:
+        """Close the connection after this piece without ending the body, so that the caller sees a broken reply."""
+        self._keep_alive = False
+        if (transport := self._connection.transport) and not transport.is_closing():
+            self._batcher.write(transport, last_piece and self._framed(last_piece), b"")
+            self._batcher.flush()
+
     async def prepare(self, request: web.BaseRequest) -> None:
         pass
 

@@ -1,13 +1,12 @@
 """Writes a stream to its caller as server-sent events."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
 from aiohttp import web
 
 from gateway.core.call import Call
 from gateway.core.gateway import Gateway
-from gateway.downstream.codec import CallerCodec
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES
@@ -15,6 +14,7 @@ from gateway.protocol.bindings.dialect import Envelope
 from gateway.protocol.errors import CallError, Headers
 from gateway.protocol.jsontext import dumps
 from gateway.runtime.deadline import Deadline
+from gateway.upstream.answers import write_answer
 from gateway.upstream.base import Events, Stream
 
 _CONTENT_TYPE = "text/event-stream; charset=utf-8"
@@ -27,26 +27,26 @@ class EventWriter:
 
     __slots__ = (
         "_call",
-        "_codec",
+        "_envelope",
         "_frame",
         "_gateway",
         "_keepalive",
         "_pinging",
         "_reported",
         "_request",
+        "has_events",
         "headers",
         "may_end",
         "response",
     )
 
-    def __init__(
-        self, gateway: Gateway, request: web.BaseRequest, call: Call, envelope: Envelope, codec: CallerCodec
-    ) -> None:
-        self._gateway, self._request, self._call, self._codec = gateway, request, call, codec
+    def __init__(self, gateway: Gateway, request: web.BaseRequest, call: Call, envelope: Envelope) -> None:
+        self._gateway, self._request, self._call, self._envelope = gateway, request, call, envelope
         self._frame = envelope.dialect.event_frame(envelope.id)
         self._keepalive = Deadline(self._on_silence)
         self._pinging: asyncio.Task[None] | None = None
         self._reported = 0
+        self.has_events = False
         self.headers: Headers = ()
         """The agent's headers that the caller gets."""
         self.response: DirectReply | None = None
@@ -54,16 +54,22 @@ class EventWriter:
         self.may_end = False
         """The caller has all that it waits for. SDKs hang up at that point."""
 
-    async def write(self, stream: Stream) -> web.StreamResponse:
-        """Write all events and the end. Raises the stream's CallError, or ConnectionError."""
+    async def write(self, stream: Stream, opened_with: Headers | None = None) -> web.StreamResponse:
+        """Write all events and the end. Raises the stream's CallError, or ConnectionError.
+
+        If the stream's first batch has been taken, `opened_with` holds its headers, and the head is written at once.
+        """
         self._gateway.open_streams += 1
         self._keepalive.set(self._call.agent.limits.keepalive_seconds)
         try:
-            async with aclosing(stream):
-                async for events in stream:
-                    self.headers = events.headers or self.headers
-                    if events:
-                        await self._write_events(events)
+            if opened_with is not None:
+                self.headers = opened_with
+                await self._write(b"")
+            async for events in stream:
+                self.headers = events.headers or self.headers
+                if events:
+                    self.has_events = True
+                    await self._write_events(events)
         finally:
             self._gateway.open_streams -= 1
             self._keepalive.close()
@@ -92,10 +98,10 @@ class EventWriter:
 
     def _encode(self, events: Events) -> tuple[list[bytes], CallError | None]:
         """Empty the batch. The events before one that cannot be written still reach the caller."""
-        texts, write = [], self._codec.write
+        texts, name, dialect = [], self._envelope.operation.result, self._envelope.dialect
         try:
             for event in events:
-                wire = write("Event", event.value, event.context, events.endpoint)
+                wire = write_answer(name, event, events.endpoint, dialect)
                 texts.append(dumps(wire, event.context.source_bytes))
         except CallError as error:
             return texts, error.with_traceback(None)

@@ -1,59 +1,43 @@
 """HTTP+JSON: a route for each operation, with ids in the path and bare objects as bodies."""
 
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
-from gateway.protocol import operations, quirks
+from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import (
+    A2A_JSON,
+    JSON,
+    Decoded,
     Dialect,
     Envelope,
     Incoming,
     InvalidEnvelope,
     Outgoing,
+    Params,
     Query,
     Reply,
     Version,
     error_body,
-    error_details,
-    known_code,
+    invalid_params,
     parse_body,
     take_from_query,
 )
-from gateway.protocol.errors import (
-    CODES,
-    UNTYPED_CODE,
-    AgentError,
-    CallError,
-    Code,
-    GatewayError,
-    NotA2A,
-    invalid_request,
-)
+from gateway.protocol.bindings.rest_errors import is_error, read_error, write_error
+from gateway.protocol.clients import ANY_CLIENT, ClientTraits
+from gateway.protocol.errors import CallError, Code, GatewayError, Malformed, invalid_request
 from gateway.protocol.jsontext import JsonLimits, dumps
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, PUSH_DELETE, PUSH_SET, SUBSCRIBE, Operation
-from gateway.protocol.schemas import CodecContext, Json, Schema
+from gateway.protocol.schemas import ABSENT, JSON03, CodecContext, Json, Schema
 from gateway.protocol.schemas.context import UNKNOWN_FIELD
-from gateway.protocol.schemas.objects import OBJECTS
+from gateway.protocol.schemas.objects import OBJECTS, FieldType
+from gateway.protocol.schemas.values import COUNT, FLAG, ID
+from gateway.protocol.states import UNSPECIFIED
 from gateway.protocol.text import quoted, snake_case
 
-_RPC_STATUSES = {
-    400: "INVALID_ARGUMENT",
-    401: "UNAUTHENTICATED",
-    403: "PERMISSION_DENIED",
-    404: "NOT_FOUND",
-    408: "DEADLINE_EXCEEDED",
-    409: "ABORTED",
-    413: "RESOURCE_EXHAUSTED",
-    429: "RESOURCE_EXHAUSTED",
-    501: "UNIMPLEMENTED",
-    502: "UNAVAILABLE",
-    503: "UNAVAILABLE",
-    504: "DEADLINE_EXCEEDED",
-}
-_BY_CLASS_NAME = {code.class_name: code for code in Code}
-_PUSH_OPERATIONS = (operations.PUSH_SET, operations.PUSH_GET, operations.PUSH_LIST, PUSH_DELETE)
-NO_SUCH_ROUTE = frozenset({404, 405, 410})
+_CONFIG_ID = ("configId", "config_id")  # The proto of 0.3 puts it in the query.
+_STRICT = CodecContext(None, {}, strict=True)
 SDK_PREFIX = "/sdk"
 """The served card gives this as its rest-0.3 URL, which tells SDK clients from hand-written ones."""
 
@@ -69,7 +53,7 @@ class Rest(Dialect):
             self.routes |= {SUBSCRIBE: ("GET", SUBSCRIBE.path), EXTENDED_CARD: ("GET", "/card")}
             self.routes = {operation: (verb, "/v1" + path) for operation, (verb, path) in self.routes.items()}
         else:
-            self.content_type = "application/a2a+json"
+            self.content_type = A2A_JSON
         self._path_keys = {operation: re.findall(r"{(\w+)}", path) for operation, (_, path) in self.routes.items()}
         self._patterns = self._route_patterns()
 
@@ -87,18 +71,21 @@ class Rest(Dialect):
             by_verb.setdefault(verb, []).append((re.compile(prefix + pattern), operation))
         return by_verb
 
-    def decode_request(self, request: Incoming, limits: JsonLimits) -> tuple[Envelope, Any]:
+    def decode_request(self, request: Incoming, limits: JsonLimits) -> Decoded:
         operation, match = self._match(request)
         query = request.query
         try:
-            wire = parse_body(request.body, limits) if request.body else {}
-            if type(wire) is dict and query:
-                wire, query = self._with_query(wire, request, operation)
-            if type(wire) is dict and match.lastindex:
-                _add_path_values(wire, match)
+            wire = body = parse_body(request.body, limits) if request.body else {}
+            if not self.is_03 and operation.takes_push_config:
+                quirks.add_final_spellings(body)
+            if query or match.lastindex:
+                if type(body) is not dict:
+                    raise invalid_params(Malformed("must be an object"), self)
+                wire, query = self._with_query(body, request, operation)
+                wire = _with_path_values(wire, match)
         except GatewayError as error:
             raise InvalidEnvelope(error.without_traceback(), Envelope(self, None, operation)) from None
-        return Envelope(self, None, operation, query), wire
+        return Envelope(self, None, operation, query), wire, body if request.body else ABSENT
 
     def _match(self, request: Incoming) -> tuple[Operation, re.Match[str]]:
         for pattern, operation in self._patterns.get(request.verb, ()):
@@ -111,55 +98,55 @@ class Rest(Dialect):
     def _with_query(self, wire: Json, request: Incoming, operation: Operation) -> tuple[Json, Query]:
         """The params with those that the query holds, and the rest of the query."""
         if request.verb != "POST":
-            names = [key.rstrip("*") for key in OBJECTS[operation.params]]
-            taken, rest = take_from_query(request.query, {*names, *map(snake_case, names)})
-            return wire | taken, rest
+            kinds = {
+                spelling: kind
+                for key, kind in OBJECTS[operation.params].items()
+                for spelling in (key.rstrip("*"), snake_case(key.rstrip("*")))
+            }
+            taken, rest = take_from_query(request.query, kinds)
+            return wire | {name: _typed(text, kinds[name]) for name, text in taken.items()}, rest
         if operation is PUSH_SET and self.is_03:
-            taken, rest = take_from_query(request.query, {"configId", "config_id"})  # the proto puts it there
+            taken, rest = take_from_query(request.query, _CONFIG_ID)
             return taken | wire, rest
         return wire, request.query
 
-    def encode_request(
-        self, operation: Operation, params: Json, context: CodecContext, call_id: Any = None
-    ) -> Outgoing:
+    def encode_request(self, operation: Operation, params: Params, call_id: Any = None, method: str = "") -> Outgoing:
         verb, path = self.routes[operation]
-        if path_keys := self._path_keys[operation]:
-            path = path.format_map({key: _segment(params[key]) for key in path_keys})
-        if not self.is_03 and (tenant := params.pop("tenant", None)):
-            path = f"/{_segment(tenant)}{path}"
-        wire = self.schema.write(operation.params, params, context)
+        context, path_keys = params.context, self._path_keys[operation]
+        value = params.value if not params.verbatim else {} if params.wire in (ABSENT, None) else params.wire
+        if path_keys:
+            path = path.format_map({key: _segment(value, key) for key in path_keys})
+        if not self.is_03 and type(value) is dict and "tenant" in value:
+            path = f"/{_segment(value, 'tenant')}{path}" if value["tenant"] not in ("", None) else path
+            del value["tenant"]
+        wire = value if params.verbatim else self.schema.write(operation.params, value, context)
         if verb == "POST" and operation is not SUBSCRIBE:
-            return Outgoing(verb, path, "", dumps(wire, context.source_bytes))
-        query = {}
-        for key, value in wire.items():
-            if type(value) in (dict, list):
-                context.dropped[f"{operation.params}.{key}"] = UNKNOWN_FIELD
-            elif key not in path_keys and value is not None:
-                query[key] = value if type(value) is str else dumps(value)
-        return Outgoing(verb, path, urlencode(query, quote_via=quote, errors="surrogatepass"), b"")
+            if not params.verbatim or params.body is ABSENT:
+                return Outgoing(verb, path, "", dumps(wire, context.source_bytes))
+            in_query = (
+                {key: wire[key] for key in _CONFIG_ID if key in wire and key not in params.body} if path_keys else {}
+            )
+            return Outgoing(verb, path, _query(in_query), dumps(params.body, context.source_bytes))
+        if type(wire) is not dict:
+            raise Malformed("must be an object")
+        in_query = {}
+        for key, item in wire.items():
+            if type(item) in (dict, list):
+                if item:
+                    context.dropped[f"{operation.params}.{key}"] = UNKNOWN_FIELD
+            elif item not in (None, "", UNSPECIFIED) and all(key not in (name, snake_case(name)) for name in path_keys):
+                in_query[key] = item
+        return Outgoing(verb, path, _query(in_query), b"")
 
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
-        succeeded = 200 <= status < 300
-        if type(document) is not dict:
-            if succeeded and (document is not None or operation is PUSH_DELETE):
-                return document
-            raise NotA2A("no body" if document is None else "JSON that is no A2A error")
-        error = document.get("error")
-        if type(error) is not dict:
-            if succeeded and type(document.get("message")) is not str:
-                return document
-            error = document
-        data = error.get("details", error.get("data"))
-        message = error.get("message")
-        code = _stated_code(error, data)
-        if code is None and type(message) is str:
-            if self.is_03 and error is document:
-                code = _implied_code(operation, status, names_task)
-            if code is None and status not in NO_SUCH_ROUTE and (error is not document or succeeded or status < 500):
-                code = {400: Code.INVALID_PARAMS, 500: Code.INTERNAL_ERROR}.get(status, UNTYPED_CODE)
-        if code is None:
-            raise NotA2A("JSON that is no A2A error", document)
-        raise AgentError(code, message if type(message) is str else "", data or None, status)
+        if 200 <= status < 300 and not is_error(document) and (document is not None or operation is PUSH_DELETE):
+            is_jsonrpc = type(document) is dict and "jsonrpc" in document
+            return document.get("result", document) if is_jsonrpc else document
+        raise read_error(document, self.is_03, operation, status, names_task)
+
+    def schema_of(self, result: Any) -> Schema:
+        is_tagged = self.is_03 and type(result) is dict and "kind" in result
+        return JSON03 if is_tagged and quirks.has_json03_objects(result) else self.schema
 
     def encode_result(self, wire: Any, call_id: Any, source_bytes: int = 0) -> bytes:
         return dumps({} if wire is None else wire, source_bytes)
@@ -167,22 +154,16 @@ class Rest(Dialect):
     def event_frame(self, call_id: Any) -> tuple[bytes, bytes]:
         return b"data: ", b"\n\n"
 
-    def encode_error(self, error: CallError, call_id: Any = None, streams: bool = False) -> Reply:
-        code = CODES.get(error.code)
-        status = error.status or (500 if code is None else code.status03 if self.is_03 else code.status)
-        if self.is_03:
-            # The JS SDK types an error by `code`, and the Python SDK 1.x by `type`.
-            extras = {"type": code and code.class_name, "data": error.data}
-            body: Json = {"code": int(error.code), "message": error.message}
-            body |= {key: value for key, value in extras.items() if value is not None}
-        else:
-            rpc_status = code.rpc_status if code and not error.status else _RPC_STATUSES.get(status, "INTERNAL")
-            body = {"code": status, "status": rpc_status, "message": error.message, "details": error_details(error)}
-            body = {"error": body}
-        return Reply(status, self.content_type, error_body(body, error))
+    def encode_error(
+        self, error: CallError, call_id: Any = None, streams: bool = False, client: ClientTraits = ANY_CLIENT
+    ) -> Reply:
+        status, body = write_error(error, self.is_03, client)
+        # The Go and .NET SDKs read an error's type only from application/json.
+        return Reply(status, JSON, error_body(body, error))
 
 
-def _add_path_values(wire: Json, match: re.Match[str]) -> None:
+def _with_path_values(wire: Json, match: re.Match[str]) -> Json:
+    wire = dict(wire)
     for key, segment in match.groupdict().items():
         if segment is not None:
             wire.pop(snake_case(key), None)
@@ -191,24 +172,30 @@ def _add_path_values(wire: Json, match: re.Match[str]) -> None:
             except UnicodeDecodeError:
                 detail = f"In the path, {key} is not UTF-8 text."
                 raise invalid_request(Code.INVALID_PARAMS, detail, field=key) from None
+    return wire
 
 
-def _segment(value: str) -> str:
-    return quote(value, safe="", errors="surrogatepass")
+def _typed(text: str, kind: FieldType) -> Any:
+    """The JSON value of a query parameter."""
+    if kind is COUNT or kind is FLAG:
+        with suppress(Malformed):
+            return kind.read(text, _STRICT)
+    return text
 
 
-def _stated_code(error: Json, details: Any) -> int | None:
-    code = error.get("code")
-    if type(code) is int and code < 0:
-        return code
-    return known_code(details) or _BY_CLASS_NAME.get(str(error.get("type")))
+def _segment(params: Any, key: str) -> str:
+    """The id as one segment of a path. It is checked even where nothing else is, so that no caller chooses a path."""
+    if type(params) is not dict:
+        raise Malformed("must be an object")
+    value = params.get(key, params.get(snake_case(key)))
+    if value is None or value == "":
+        raise Malformed("is required" if value is None else "cannot be empty", key)
+    try:
+        return quote(ID.read(value, _STRICT), safe="", errors="surrogatepass")
+    except Malformed as error:
+        raise Malformed(error.problem, key) from None
 
 
-def _implied_code(operation: Operation, status: int, names_task: bool) -> Code | None:
-    if status == 404 and operation is EXTENDED_CARD:
-        return Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED
-    if status == 404 and names_task:
-        return Code.TASK_NOT_FOUND
-    if status == 501 and operation in _PUSH_OPERATIONS:
-        return Code.PUSH_NOTIFICATION_NOT_SUPPORTED
-    return quirks.CODE_BY_STATUS_03.get(status)
+def _query(values: Json) -> str:
+    texts = {key: value if type(value) is str else dumps(value) for key, value in values.items()}
+    return urlencode(texts, quote_via=quote, errors="surrogatepass")

@@ -67,3 +67,9 @@ AUTHENTICATION = Variation(
     defaults={"scheme": ""},
     after_read=_first_scheme,
 )
+
+
+def drop_empty_authentication(config: Json, wire: Json, context: CodecContext) -> None:
+    """Clients of 0.3 write `{"schemes": []}` for no authentication, and agents of 1.0 refuse one with no scheme."""
+    if "authentication" in config and not any(config["authentication"].values()):
+        del config["authentication"]

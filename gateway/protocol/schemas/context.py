@@ -4,9 +4,13 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gateway.protocol.text import snake_case
+
 Json = dict[str, Any]
 
 UNKNOWN_FIELD = "unknown"
+ABSENT: Any = object()
+"""No JSON value at all, as opposed to null."""
 
 
 class UnknownField(NamedTuple):
@@ -33,8 +37,8 @@ class CodecContext:
         self.dropped = dropped
         """The name of each lost field, with a label for it from a closed set."""
         self.unknown_fields: list[UnknownField] = []
-        self.files: list[Json] = []
-        """The parts that hold inline bytes."""
+        self.files: list[tuple[Json, Json]] = []
+        """Each part that holds inline bytes, in the canonical form and as it came."""
 
     def drop(self, name: str) -> None:
         self.dropped[name] = name
@@ -54,7 +58,18 @@ class CodecContext:
 
 @dataclass(slots=True)
 class Payload:
-    """The params of a request, or one event, in the canonical form. Writing it in a schema uses it up."""
+    """The params of a request, a result or an event. Writing it in a schema uses it up."""
 
     value: Json
+    """The canonical form. It is empty if the payload could not be read, and then passes only as `wire`."""
     context: CodecContext
+    wire: Any = ABSENT
+    """The payload as it came, for a receiver that shares the sender's schema."""
+
+    def forms(self, event_key: str = "") -> list[Json]:
+        """The object in each of the forms that a change must be made in. `event_key` names it within an event."""
+        canonical = self.value[event_key] if event_key else self.value
+        if self.wire is ABSENT:
+            return [canonical]
+        wrapped = self.wire.get(event_key) or self.wire.get(snake_case(event_key))
+        return [canonical, wrapped if type(wrapped) is dict else self.wire]

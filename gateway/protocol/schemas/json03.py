@@ -22,6 +22,7 @@ def _read_status(status: Json, wire: Json, context: CodecContext) -> None:
 _IDS = {"taskId": "", "contextId": ""}
 # In push calls `id` is the task here, and the config in 1.0.
 _PUSH_IDS = {"taskId": "id", "id": "pushNotificationConfigId"}
+_push_config = partial(Variation, after_read=common03.drop_empty_authentication)
 
 JSON03 = Schema(
     {
@@ -37,8 +38,8 @@ JSON03 = Schema(
         "StatusUpdate": Variation(tag="status-update", defaults={**_IDS, "final": False}),
         "ArtifactUpdate": Variation(tag="artifact-update", defaults=_IDS),
         "Authentication": common03.AUTHENTICATION,
-        "PushConfig": Variation(lacks=("taskId",)),
-        "TaskPushConfig": Variation(names=common03.NESTED_PUSH, defaults={"taskId": "", "url": ""}),
+        "PushConfig": _push_config(lacks=("taskId",)),
+        "TaskPushConfig": _push_config(names=common03.NESTED_PUSH, defaults={"taskId": "", "url": ""}),
         "Configuration": Variation(
             names={"taskPushNotificationConfig": "pushNotificationConfig", "returnImmediately": "blocking"},
             types={"returnImmediately": common03.NOT_BLOCKING},
@@ -48,7 +49,7 @@ JSON03 = Schema(
         ),
         "SendRequest": Variation(before_write=common03.with_configuration),
         "GetRequest": Variation(after_read=common03.zero_history_is_all),
-        "PushSetRequest": Variation(names=common03.NESTED_PUSH),
+        "PushSetRequest": _push_config(names=common03.NESTED_PUSH),
         "PushGetRequest": Variation(names=_PUSH_IDS, optional=("id",)),
         "PushListRequest": Variation(names={"taskId": "id"}, lacks=("pageSize", "pageToken")),
         "PushDeleteRequest": Variation(names=_PUSH_IDS),

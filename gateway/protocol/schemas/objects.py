@@ -92,6 +92,7 @@ OBJECTS: dict[str, dict[str, FieldType]] = {
     "PushDeleteRequest": {"taskId*": ID, "id*": ID, "tenant": ID},
     "CardRequest": {"tenant": ID},
     "TaskList": {"tasks": ["Task"], "nextPageToken": TEXT, "pageSize": COUNT, "totalSize": COUNT},
+    "TaskPage": {"tasks": ["Task"], "nextPageToken": TEXT},
     "PushList": {"configs": ["TaskPushConfig"], "nextPageToken": TEXT},
     "Empty": {},
 }
@@ -114,7 +115,7 @@ def check_part(part: Json, wire: Json, context: CodecContext) -> None:
     if sum(key in part for key in _CONTENT) != 1 and (wire or context.strict):
         raise Malformed("must hold exactly one of text, a file or data, in the form of the dialect in use")
     if "raw" in part:
-        context.files.append(part)
+        context.files.append((part, wire))
 
 
 def check_status(status: Json, wire: Json, context: CodecContext) -> None:

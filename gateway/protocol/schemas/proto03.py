@@ -62,6 +62,7 @@ _push_config = partial(
     names=common03.NESTED_PUSH,
     ignores=("name", "parent", "config", "configId", "config_id"),
     before_read=_find_push_ids,
+    after_read=common03.drop_empty_authentication,
     before_write=_name_config,
 )
 
@@ -81,7 +82,7 @@ PROTO03 = Schema(
         "Message": Variation(names={"parts": "content"}, lacks=("referenceTaskIds",)),
         "TaskStatus": Variation(aliases={"update": "message"}, after_read=check_status),
         "Authentication": common03.AUTHENTICATION,
-        "PushConfig": Variation(lacks=("taskId",)),
+        "PushConfig": Variation(lacks=("taskId",), after_read=common03.drop_empty_authentication),
         "TaskPushConfig": _push_config(),
         "Configuration": Variation(
             names={"taskPushNotificationConfig": "pushNotification", "returnImmediately": "blocking"},

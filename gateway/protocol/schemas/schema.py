@@ -1,6 +1,7 @@
 """A schema: every canonical object, with one dialect's variations applied."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,15 @@ from gateway.protocol.errors import Malformed
 from gateway.protocol.quirks import bare_event_key
 from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.objects import EVENTS, OBJECTS, FieldType
+from gateway.protocol.schemas.repair import Repairer
 from gateway.protocol.schemas.shape import Variation, shape
 from gateway.protocol.schemas.values import STRUCT, Codec, enum, list_of
 from gateway.protocol.states import ROLES, STATES
 from gateway.protocol.text import snake_case
+
+# These keys show that an object which could be read has been spelt for another schema, at least in part.
+_OTHER_SPELLINGS = frozenset({"kind", "parts", "content"})
+_UNREAD = Codec(lambda wire, context: {})
 
 
 class Schema:
@@ -29,16 +35,30 @@ class Schema:
         `carries` names fields with no canonical place that this schema takes from another all the same.
         """
         self._tagged, self._carries = tagged, carries
-        self.codecs = {"Role": enum(ROLES, column), "State": enum(STATES, column), "Card": STRUCT}
+        self.repair = Repairer(variations, column, tagged).repair
+        self.codecs = {"Role": enum(ROLES, column), "State": enum(STATES, column), "Card": STRUCT, "Any": _UNREAD}
         for name, fields in OBJECTS.items():
             variation = variations.get(name, Variation())
             if tagged:
                 variation = replace(variation, ignores=(*variation.ignores, "kind"))
             if "tenant" in fields and not tenants:
                 variation = replace(variation, lacks=(*variation.lacks, "tenant"))
-            self.codecs[name] = shape(name, {key: self._codec(kind) for key, kind in fields.items()}, variation)
+            self.codecs[name] = shape(
+                name, {key: self._codec(kind) for key, kind in fields.items()}, variation, not tagged
+            )
         self.codecs["Event"] = self._one_of(EVENTS)
         self.codecs["SendResult"] = self._one_of(("task", "message"))
+
+    def read(self, name: str, wire: Any, context: CodecContext) -> Any:
+        """The canonical form of an object, whichever schema its parts are spelt in. Raises Malformed."""
+        read = self.codecs[name].read
+        with suppress(Malformed):
+            value = read(wire, context)
+            if not context.unknown_fields or _OTHER_SPELLINGS.isdisjoint(each.key for each in context.unknown_fields):
+                return value
+        context.unknown_fields.clear()
+        context.files.clear()
+        return read(self.repair(name, wire, context), context)
 
     def write(self, name: str, value: Json, context: CodecContext) -> Any:
         """The wire form of a canonical object, which is used up by this."""
@@ -60,7 +80,7 @@ class Schema:
         codecs = {key: self.codecs[EVENTS[key][0]] for key in keys}
         by_kind = {EVENTS[key][1]: key for key in codecs}
         by_wrapper = {spelling: key for key in codecs for spelling in (key, snake_case(key))}
-        read_wrapped = shape("Event", codecs, Variation()).read
+        read_wrapped = shape("Event", codecs, Variation(), is_proto=False).read
         wanted = "must be one of: " + ", ".join(EVENTS[key][0] for key in codecs)
 
         def read(wire: Any, context: CodecContext) -> Json:

@@ -13,7 +13,9 @@ from gateway.protocol.schemas.values import ANY, Codec, Convert
 from gateway.protocol.text import snake_case
 
 _IGNORED = object()
-_CONTENT = ("text", "url", "parts", "tasks", "configs")
+_CONTENT = ("text", "raw", "url", "data", "parts", "tasks", "configs")
+# Over HTTP+JSON 0.3, an empty configuration is how a client says `blocking: false`.
+_MEANINGFUL_WHEN_EMPTY = (*_CONTENT, "configuration")
 
 
 @dataclass(frozen=True)
@@ -49,23 +51,27 @@ class _Table:
     rules: dict[str, tuple[str, Codec]] = field(default_factory=dict)
     groups: dict[str, "_Table"] = field(default_factory=dict)
     ignored: frozenset[str] = frozenset()
+    unset_if_empty: set[str] = field(default_factory=set)
 
-    def add(self, wire: str, name: str, codec: Codec) -> None:
+    def add(self, wire: str, name: str, codec: Codec, unset_if_empty: bool) -> None:
         group, _, key = wire.rpartition(".")
         if group:
             table = self.groups.get(group) or _Table(f"{self.name}.{group}", group)
             self.groups[group] = self.groups[snake_case(group)] = table
-            table.add(key, name, codec)
+            table.add(key, name, codec, unset_if_empty)
             return
         self.rules[key] = self.rules[snake_case(key)] = name, codec
+        if unset_if_empty:
+            self.unset_if_empty |= {key, snake_case(key)}
         if key == name and codec.plain:
             self.plain[key] = codec.plain
 
     def read_rare(self, key: str, value: Any, into: Json, context: CodecContext) -> None:
-        """A key that is null, nested or unknown."""
+        """Read a key that is nested or unknown, or whose value is null or empty."""
         if key in self.rules:
             name, codec = self.rules[key]
-            if value is not None or codec is ANY:
+            is_unset = value is None or (key in self.unset_if_empty and value in ("", [], {}))
+            if not is_unset or codec is ANY:
                 into[name] = codec.read(value, context)
         elif table := self.groups.get(key):
             if value is not None and type(value) is not dict:
@@ -82,14 +88,15 @@ class _Table:
             )
 
 
-def shape(name: str, fields: Mapping[str, Codec], variation: Variation) -> Codec:
+def shape(name: str, fields: Mapping[str, Codec], variation: Variation, is_proto: bool) -> Codec:
     """The codec of one object in one schema. `fields` is keyed as in `objects.OBJECTS`."""
     codecs = {key.rstrip("!*"): variation.types.get(key.rstrip("!*"), codec) for key, codec in fields.items()}
     wire_names = {key: variation.names.get(key, key) for key in codecs if key not in variation.lacks}
     table = _Table(name, ignored=frozenset(variation.ignores))
-    for wire, key in [*((wire, key) for key, wire in wire_names.items()), *variation.aliases.items()]:
-        table.add(wire, key, codecs[key])
     marked = {key[:-1]: key[-1] for key in fields if key[-1] in "!*" and key[:-1] not in variation.optional}
+    for wire, key in [*((wire, key) for key, wire in wire_names.items()), *variation.aliases.items()]:
+        # Writers of proto JSON may spell out every unset field, as the Java SDK does.
+        table.add(wire, key, codecs[key], is_proto and key not in marked and key not in _MEANINGFUL_WHEN_EMPTY)
     read = _reader(table, marked, wire_names, variation)
     return Codec(read, _writer(name, codecs, wire_names, variation))
 
@@ -109,11 +116,11 @@ def _reader(table: _Table, marked: dict[str, str], wire_names: dict[str, str], v
         result = {}
         for key, value in wire.items():
             rule = rules.get(key)
-            if rule is type(value):
+            if rule is type(value) and value:
                 result[key] = value
             elif rule is not _IGNORED:
                 try:
-                    if value is not None and type(rule) is tuple:
+                    if value and type(rule) is tuple:
                         name, read_value = rule
                         result[name] = read_value(value, context)
                     else:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from string import ascii_letters, digits
 from typing import Any
 
-from gateway.protocol.errors import Malformed, WrongType
+from gateway.protocol.errors import Malformed, OverLimit, WrongType
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas.context import CodecContext
 
@@ -62,7 +62,7 @@ def _read_id(value: Any, context: CodecContext) -> str:
     if value in (".", "..") and context.strict:
         raise Malformed('cannot be "." or ".."')
     if len(value) > MAX_ID_LENGTH and context.strict:
-        raise Malformed(f"is longer than {MAX_ID_LENGTH} characters")
+        raise OverLimit(f"is longer than {MAX_ID_LENGTH} characters")
     return value
 
 
@@ -93,6 +93,7 @@ ID = Codec(_read_id)
 BASE64 = Codec(_read_base64)
 
 _IN_UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|\+00:00)", re.ASCII).fullmatch
+is_rfc3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)", re.ASCII).fullmatch
 _parse_time = datetime.fromisoformat
 
 

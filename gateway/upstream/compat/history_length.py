@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Iterable
 from contextlib import aclosing
 
+from gateway.discovery.endpoints import Endpoint
+from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.operations import GET, LIST, SEND, STREAM
-from gateway.protocol.schemas import Json
+from gateway.protocol.schemas import Json, Payload
 from gateway.upstream.base import CallContext, Result, Stream
 from gateway.upstream.compat.workaround import Workaround
 from gateway.upstream.request import Request
@@ -12,6 +14,10 @@ from gateway.upstream.request import Request
 
 class HistoryLength(Workaround):
     operations = (GET, LIST, SEND, STREAM)
+
+    @staticmethod
+    def applies_to(endpoint: Endpoint, caller: Dialect) -> bool:
+        return caller not in endpoint.verbatim_callers or endpoint.card.version == "0.2"
 
     def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
         length = request.options.history_length
@@ -25,21 +31,25 @@ class HistoryLength(Workaround):
         result = await self.inner.unary(request, context)
         if request.operation is LIST:
             _cut(result.value.get("tasks", ()), length)
-        else:
-            _cut([result.value if request.operation is GET else result.value.get("task", {})], length)
+        elif result.value:
+            _cut(result.forms() if request.operation is GET else _task_in(result), length)
         return result
 
     async def _stream(self, request: Request, context: CallContext, length: int) -> Stream:
         async with aclosing(self.inner.stream(request, context)) as stream:
             async for events in stream:
-                _cut((event.value.get("task", {}) for event in events), length)
+                _cut((task for event in events for task in _task_in(event)), length)
                 yield events
+
+
+def _task_in(event: Payload) -> list[Json]:
+    return event.forms("task") if "task" in event.value else []
 
 
 def _cut(tasks: Iterable[Json], length: int) -> None:
     for task in tasks:
-        if len(task.get("history", ())) > length:
+        if type(history := task.get("history")) is list and len(history) > length:
             if length:
-                task["history"] = task["history"][-length:]
+                task["history"] = history[-length:]
             else:
                 del task["history"]

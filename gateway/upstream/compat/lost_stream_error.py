@@ -3,6 +3,7 @@
 from contextlib import aclosing
 
 from gateway.discovery.endpoints import Endpoint
+from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import AgentError, CallError, Code, Reason, reason_of
 from gateway.protocol.operations import GET, STREAM, SUBSCRIBE
@@ -16,7 +17,7 @@ class LostStreamError(Workaround):
     operations = (STREAM, SUBSCRIBE)
 
     @staticmethod
-    def applies_to(endpoint: Endpoint) -> bool:
+    def applies_to(endpoint: Endpoint, caller: Dialect) -> bool:
         return endpoint.dialect is REST_03
 
     def stream(self, request: Request, context: CallContext) -> Stream:

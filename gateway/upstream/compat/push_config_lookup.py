@@ -6,8 +6,9 @@ The Python SDKs before 1.0 answer a get with the first config, whatever its id. 
 from dataclasses import replace
 
 from gateway.protocol.dialects import JSONRPC_03
-from gateway.protocol.errors import AgentError, Code
+from gateway.protocol.errors import AgentError, CallError, Code
 from gateway.protocol.operations import PUSH_GET, PUSH_LIST
+from gateway.protocol.schemas import ABSENT
 from gateway.protocol.text import quoted
 from gateway.upstream import failures
 from gateway.upstream.base import CallContext, Result
@@ -21,20 +22,29 @@ class PushConfigLookup(Workaround):
     operations = (PUSH_GET,)
 
     async def unary(self, request: Request, context: CallContext) -> Result:
-        wanted = request.options.config_id
-        if wanted or self.endpoint.dialect is JSONRPC_03:
-            result = await self.inner.unary(request, context)
-            if not wanted or result.value.get("id") in (wanted, "", None):
+        wanted, agent = request.options.config_id, self.endpoint.dialect
+        if not (wanted or agent is JSONRPC_03 or (self.verbatim and agent.binding == "jsonrpc")):
+            return await self._find_in_list(request, wanted, context)
+        result = await self.inner.unary(request, context)
+        if not wanted or result.value.get("id") in (wanted, "", None):
+            return result
+        try:
+            return await self._find_in_list(request, wanted, context)
+        except CallError as error:
+            # Without a list to go by, a peer that agrees with the agent gets the answer that it would get directly.
+            if self.verbatim and error.code != Code.TASK_NOT_FOUND:
                 return result
-        return await self._find_in_list(request, wanted, context)
+            raise
 
     async def _find_in_list(self, request: Request, wanted: str, context: CallContext) -> Result:
         params = {"taskId": request.options.task_id}
         for _ in range(_MAX_PAGES):
             page = await self.follow_up(request, PUSH_LIST, params, context)
+            if not page.value and page.wire not in (ABSENT, {}):
+                raise failures.invalid_response(self.endpoint, "gave no list of push notification configs")
             for config in page.value.get("configs", ()):
                 if wanted in ("", config.get("id")):
-                    return replace(page, value=config)
+                    return replace(page, value=config, wire=ABSENT)
             if not page.value.get("nextPageToken"):
                 which = f" {quoted(wanted)}" if wanted else ""
                 raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")

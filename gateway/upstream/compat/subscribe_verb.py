@@ -1,48 +1,27 @@
 """HTTP+JSON agents differ on the verb of subscribe, so the other verb is tried after a refusal.
 
-The Python SDK 0.3 serves only GET. The JS SDK up to 0.3.13 serves only POST, and takes a GET for that of a task whose
-id ends in ":subscribe".
+The Python SDK 0.3 serves only GET. The Java SDK 0.3 and the JS SDK up to 0.3.13 serve only POST, and take a GET for
+that of a task whose id ends in ":subscribe".
 """
 
-from contextlib import aclosing
-from http import HTTPStatus
-
 from gateway.discovery.endpoints import Endpoint
-from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import Outgoing
-from gateway.protocol.errors import AgentError
+from gateway.protocol.bindings.dialect import Dialect
+from gateway.protocol.errors import AgentError, Code
 from gateway.protocol.operations import SUBSCRIBE
-from gateway.upstream.base import CallContext, NotStarted, Stream
-from gateway.upstream.compat.workaround import Workaround
-from gateway.upstream.http.transport import HttpTransport
-from gateway.upstream.request import Request
+from gateway.upstream.compat.second_try import SecondTry
+from gateway.upstream.request import Detour, Request
 
 
-class SubscribeVerb(Workaround):
+class SubscribeVerb(SecondTry):
     operations = (SUBSCRIBE,)
 
     @staticmethod
-    def applies_to(endpoint: Endpoint) -> bool:
+    def applies_to(endpoint: Endpoint, caller: Dialect) -> bool:
         return endpoint.dialect.binding == "rest"
 
-    async def stream(self, request: Request, context: CallContext) -> Stream:
-        started = False
-        try:
-            async with aclosing(self.inner.stream(request, context)) as stream:
-                async for events in stream:
-                    started = started or bool(events)
-                    yield events
-            return
-        except NotStarted as refusal:
-            if refusal.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
-                raise
-        except AgentError as error:
-            if started or not quirks.takes_subscribe_for_an_id(error):
-                raise
-        async with aclosing(HttpTransport(self.endpoint, _swap_verb).stream(request, context)) as stream:
-            async for events in stream:
-                yield events
+    def attempts(self, request: Request) -> tuple[Request, Request]:
+        return request, request._replace(detour=Detour(verb="POST" if self.endpoint.dialect.is_03 else "GET"))
 
-
-def _swap_verb(outgoing: Outgoing) -> None:
-    outgoing.verb = "GET" if outgoing.verb == "POST" else "POST"
+    def is_refusal(self, error: Exception) -> bool:
+        not_found = isinstance(error, AgentError) and error.code == Code.TASK_NOT_FOUND
+        return (not_found and self.endpoint.dialect.is_03) or super().is_refusal(error)

@@ -1,33 +1,38 @@
-"""Refuses a call that the agent's version cannot carry out for this caller, before it is sent."""
+"""Refuses, before it is sent, a call that cannot be translated for this agent."""
 
 from collections.abc import Awaitable
 
+from gateway.discovery.endpoints import Endpoint
+from gateway.protocol.bindings.dialect import Dialect, invalid_params
 from gateway.protocol.errors import Code, unsupported
-from gateway.protocol.operations import LIST, PUSH_SET, SEND, STREAM
+from gateway.protocol.operations import LIST
 from gateway.upstream.base import CallContext, Result, Stream
 from gateway.upstream.compat.workaround import Workaround
-from gateway.upstream.request import Request
+from gateway.upstream.request import NO_OPTIONS, Request
 
 
 class RefuseUnsupported(Workaround):
-    operations = (LIST, PUSH_SET, SEND, STREAM)
+    @staticmethod
+    def applies_to(endpoint: Endpoint, caller: Dialect) -> bool:
+        return caller not in endpoint.verbatim_callers
 
     def unary(self, request: Request, context: CallContext) -> Awaitable[Result]:
-        if request.options.has_push_config:
-            self._check_push(request)
-        if request.operation is LIST and self.endpoint.dialect.is_03:
-            hint = "If it speaks 1.0, fix its card or set dialect for this agent."
-            raise unsupported(f"{self.endpoint.agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)
+        if request.options is not NO_OPTIONS:
+            self._check(request)
         return self.inner.unary(request, context)
 
     def stream(self, request: Request, context: CallContext) -> Stream:
-        if request.options.has_push_config:
-            self._check_push(request)
+        self._check(request)
         return self.inner.stream(request, context)
 
-    def _check_push(self, request: Request) -> None:
+    def _check(self, request: Request) -> None:
         agent, theirs, ours = self.endpoint.agent, self.endpoint.dialect.version, request.dialect.version
-        if ours != theirs and agent.settings.push != "direct":
+        if request.options.defect:
+            raise invalid_params(request.options.defect, request.dialect)
+        if request.operation is LIST and theirs == "0.3":
+            hint = "If it speaks 1.0, fix its card or set dialect for this agent."
+            raise unsupported(f"{agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)
+        if request.options.has_push_config and ours != theirs and agent.settings.push != "direct":
             raise unsupported(
                 f"{agent.name} would post notifications in A2A {theirs}, which a webhook for {ours} cannot read.",
                 f"If the webhook reads {theirs}, set push: direct for this agent.",

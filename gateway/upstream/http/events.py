@@ -1,23 +1,29 @@
 """Reads an event stream. All the events that one read completes are decoded and passed on together."""
 
+from contextlib import suppress
+
 from gateway.discovery.endpoints import Endpoint
 from gateway.net.errors import EgressError, Fault
 from gateway.net.response import Response
-from gateway.protocol.errors import AgentError, Malformed, NotA2A
-from gateway.protocol.jsontext import InvalidJson, loads_each
-from gateway.protocol.operations import Operation
-from gateway.protocol.schemas import CodecContext, Payload
-from gateway.protocol.sse import EventParser, EventTooLarge
+from gateway.protocol.errors import MAX_WORDS_BYTES, UNTYPED_CODE, AgentError, Malformed, NotA2A, explanation
+from gateway.protocol.jsontext import InvalidJson, loads, loads_each
+from gateway.protocol.sse import ErrorData, EventParser, EventTooLarge
 from gateway.runtime.pacer import PACED_BYTES
+from gateway.upstream.answers import read_answer
 from gateway.upstream.base import CallContext, Events
 from gateway.upstream.http import failures
+from gateway.upstream.request import Request
 
 
 class EventReader:
-    __slots__ = ("_context", "_ended", "_endpoint", "_fault", "_operation", "_parser", "_response", "_started")
+    __slots__ = ("_context", "_ended", "_endpoint", "_fault", "_parser", "_path", "_request", "_response", "_started")
 
-    def __init__(self, response: Response, endpoint: Endpoint, operation: Operation, context: CallContext) -> None:
-        self._response, self._endpoint, self._operation, self._context = response, endpoint, operation, context
+    def __init__(
+        self, response: Response, endpoint: Endpoint, path: str, request: Request, context: CallContext
+    ) -> None:
+        """`path` is the one that was asked for."""
+        self._response, self._endpoint, self._path = response, endpoint, path
+        self._request, self._context = request, context
         self._parser = EventParser(endpoint.agent.limits.max_body_bytes)
         self._started = self._ended = False
         self._fault: Exception | None = None
@@ -43,19 +49,34 @@ class EventReader:
                 return events
         if self._fault:
             try:
-                raise failures.broken_stream(self._endpoint, self._operation, self._fault, self._started)
+                raise failures.broken_stream(self._endpoint.at(self._path), self._request, self._fault, self._started)
             finally:
                 self._fault = None  # an agent's error would refer to this reader by its traceback
         return None
 
     def _decode(self, texts: list[bytes], size: int) -> Events:
-        dialect, dropped, events = self._endpoint.dialect, self._context.dropped, Events(self._endpoint)
+        endpoint, (operation, caller, *_), dropped = self._endpoint, self._request, self._context.dropped
+        unwrap, events = endpoint.dialect.unwrap, Events(endpoint)
         try:
-            for document in loads_each(texts, self._endpoint.agent.limits):
-                codec = CodecContext(dialect.schema, dropped, size)
-                wire = dialect.unwrap(document, self._operation)
-                events.append(Payload(dialect.read_result("Event", wire, codec), codec))
-        except (AgentError, InvalidJson, Malformed, NotA2A) as error:
-            cut_off = self._ended and isinstance(error, InvalidJson)
-            self._fault = EgressError(Fault.CLOSED, "closed the connection") if cut_off else error.with_traceback(None)
+            for document in loads_each(texts, endpoint.agent.limits):
+                event = read_answer(operation.result, unwrap(document, operation), endpoint, caller, dropped, size)
+                if not event.value and type(texts[len(events)]) is ErrorData and endpoint.dialect.binding == "rest":
+                    raise NotA2A("an error")
+                events.append(event)
+        except (InvalidJson, Malformed, NotA2A) as error:
+            if type(text := texts[len(events)]) is ErrorData:
+                self._fault = self._error_in(text)
+            elif self._ended and isinstance(error, InvalidJson):
+                self._fault = EgressError(Fault.CLOSED, "closed the connection")
+            else:
+                self._fault = error.with_traceback(None)
+        except AgentError as error:
+            self._fault = error.with_traceback(None)
         return events
+
+    def _error_in(self, text: bytes) -> AgentError:
+        """An event that is named `error` is one, whatever its form."""
+        words = ""
+        with suppress(InvalidJson):
+            words = explanation(loads(text, self._endpoint.agent.limits))
+        return AgentError(UNTYPED_CODE, words or text[:MAX_WORDS_BYTES].decode(errors="replace"))

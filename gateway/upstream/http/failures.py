@@ -5,9 +5,12 @@ from http import HTTPStatus
 from gateway.discovery.endpoints import Endpoint
 from gateway.net.errors import NEVER_SENT, EgressError, Fault
 from gateway.net.response import Response
-from gateway.protocol.bindings.rest import NO_SUCH_ROUTE
+from gateway.protocol.bindings.dialect import JSON
+from gateway.protocol.bindings.rest_errors import NO_SUCH_ROUTE
 from gateway.protocol.errors import (
+    CONFLICT,
     KEPT_STATUSES,
+    MAX_WORDS_BYTES,
     UNTYPED_CODE,
     AgentError,
     CallError,
@@ -16,7 +19,6 @@ from gateway.protocol.errors import (
     NotA2A,
     Reason,
 )
-from gateway.protocol.operations import Operation
 from gateway.protocol.sse import EventTooLarge
 from gateway.protocol.text import quoted
 from gateway.protocol.urls import shown
@@ -31,6 +33,7 @@ from gateway.upstream.failures import (
     not_a2a,
     origin_hint,
 )
+from gateway.upstream.request import Request
 
 _BY_FAULT = {
     Fault.TIMEOUT: (Reason.AGENT_TIMEOUT, "Use a stream or a non-blocking send, or raise limits.call_timeout_seconds."),
@@ -52,52 +55,60 @@ def no_answer(endpoint: Endpoint, error: EgressError | GatewayError) -> CallErro
     return NotStarted(explained) if error.fault in NEVER_SENT else explained
 
 
-def bad_answer(
-    endpoint: Endpoint, operation: Operation, response: Response, fault: Exception
-) -> CallError | NotStarted:
+def bad_answer(endpoint: Endpoint, request: Request, response: Response, fault: Exception) -> CallError | NotStarted:
     """The error for a whole answer that holds no result."""
     match fault:
         case AgentError():
-            return agent_error(endpoint, operation, fault, started=False)
+            return agent_error(endpoint, request, fault, started=False)
         case Malformed():
             return malformed_answer(endpoint, fault)
         case NotA2A():
-            error = _unexpected_answer(endpoint, response, str(fault))
-            if fault.said:
-                error.message += (
-                    f" The agent said: {quoted(endpoint.agent.credentials.scrubbed(fault.said[:8000]), 300)}"
-                )
+            error = _with_words(endpoint, _unexpected_answer(endpoint, response, str(fault)), fault.said)
             return NotStarted(error, response.status) if response.status in NO_SUCH_ROUTE else error
     return invalid_response(endpoint, f"gave an answer that {fault}")
 
 
+def _with_words(endpoint: Endpoint, error: CallError, said: str) -> CallError:
+    if said:
+        error.message += f" The agent said: {quoted(endpoint.agent.credentials.scrubbed(said[:MAX_WORDS_BYTES]), 300)}"
+    return error
+
+
 def _unexpected_answer(endpoint: Endpoint, response: Response, found: str) -> CallError:
     status, media_type = response.status, response.media_type[:80]
-    says_enough = "html" in media_type or (status >= 300 and media_type and "json" not in media_type)
+    is_json = media_type in ("", JSON) or media_type.endswith("+json")
+    says_enough = not is_json and (status >= 300 or not media_type.startswith("text/plain"))
     happened = f"answered {status} with {media_type if says_enough else found}"
-    if status in KEPT_STATUSES:
+    if media_type and not says_enough:
+        happened += f" ({media_type})"
+    if status in KEPT_STATUSES or status == CONFLICT:
         advice = " Check the credentials that its card asks for." if status == 401 else ""
         message = f"The agent at {endpoint.interface.written} answered {status} {HTTPStatus(status).phrase}.{advice}"
         return AgentError(UNTYPED_CODE, message, None, status)
     if status in NO_SUCH_ROUTE:
         return not_a2a(endpoint, happened)
+    if status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT):
+        hint = "The agent is down or too slow, and a proxy in front of it has answered. Look at the agent's logs."
+        return failure(Reason.AGENT_UNREACHABLE, endpoint, happened, hint)
     if 300 <= status < 400:
         location = shown(endpoint.agent.credentials.scrubbed(response.header(b"location")))
         hint = "Calls follow no redirect: put the final URL in the card, or set it as endpoint for this agent."
         return invalid_response(endpoint, f"answered {status}, redirecting to {location or 'nowhere'}", hint)
     if status < 300 and "html" in media_type:
         hint = "Check that the card gives the URL of the A2A server, not of a site."
+    elif status < 300 and says_enough:
+        hint = "An A2A agent answers with application/json, and streams as text/event-stream."
     else:
         hint = f"Look at the agent's logs. If it does not speak {endpoint.dialect.name}, set dialect for this agent."
     return invalid_response(endpoint, happened, hint)
 
 
-def broken_stream(endpoint: Endpoint, operation: Operation, fault: Exception, started: bool) -> CallError | NotStarted:
+def broken_stream(endpoint: Endpoint, request: Request, fault: Exception, started: bool) -> CallError | NotStarted:
     """The error that ends a stream. `started` says whether any event came before it."""
     limits = endpoint.agent.limits
     match fault:
         case AgentError():
-            return agent_error(endpoint, operation, fault, started)
+            return agent_error(endpoint, request, fault, started)
         case Malformed():
             return malformed_answer(endpoint, fault)
         case EventTooLarge():
@@ -108,4 +119,6 @@ def broken_stream(endpoint: Endpoint, operation: Operation, fault: Exception, st
             return interrupted(endpoint, f"was silent for {limits.stream_idle_seconds:g} s", started, advice)
         case EgressError():
             return interrupted(endpoint, f"{fault} in the middle of its stream", started)
-    return invalid_response(endpoint, f"sent an event {'with' if type(fault) is NotA2A else 'that'} {fault}")
+        case NotA2A():
+            return _with_words(endpoint, invalid_response(endpoint, f"sent an event with {fault}"), fault.said)
+    return invalid_response(endpoint, f"sent an event that {fault}")

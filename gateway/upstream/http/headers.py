@@ -30,7 +30,7 @@ _TRACING = _names(
     "traceparent tracestate baggage b3 x-b3-traceid x-b3-spanid x-b3-parentspanid x-b3-sampled x-b3-flags "
     "uber-trace-id x-amzn-trace-id x-cloud-trace-context x-request-id x-correlation-id"
 )
-_CREDENTIALS = _names("authorization x-api-key")
+_CREDENTIALS = _names("authorization x-api-key x-payment payment-signature")
 _NEVER_SENT = (
     _HOP_BY_HOP
     | _ABOUT_THE_BODY
@@ -45,7 +45,8 @@ _ALWAYS_SENT = _TRACING | _names("via accept-language content-language")
 # Clients add these by themselves, so holding them back is not worth a report.
 _USUAL_PREFIXES = (b"sec-", b"accept-", b"cache-control", b"pragma", b"origin", b"referer", b"dnt", b"priority")
 
-_ALWAYS_RETURNED = _TRACING | _names("www-authenticate retry-after content-language")
+_PAYMENT = _names("payment-required payment-response payment-receipt x-payment-required x-payment-response")
+_ALWAYS_RETURNED = _TRACING | _PAYMENT | _names("www-authenticate retry-after content-language")
 # These would speak for the gateway's own origin, or lead the caller past it.
 _NEVER_RETURNED = (
     _HOP_BY_HOP
