@@ -40,8 +40,8 @@ class Resolution:
         self._by_caller = _preferred(self.routes)
         self._upstreams: dict[tuple[Route, Operation, Dialect], Upstream] = {}
         self.fetched_at = self.expires_at = self.refresh_at = 0.0
-        self.served: tuple[str, bytes, str] | None = None
-        """The card as it was last rewritten for callers: its base URL, its body and its ETag."""
+        self.served: dict[tuple[str, bool], tuple[bytes, str]] = {}
+        """The body and the ETag of the card as it was last rewritten, by base URL and by whether scopes are bare."""
 
     def document(self) -> Json:
         return card_document(self.agent, self.card)
@@ -77,7 +77,7 @@ class Resolution:
 
     @property
     def room_for_served_bytes(self) -> int:
-        """What the cache sets aside for the rewritten card."""
+        """What the cache sets aside for all the forms of the rewritten card together."""
         return 2 * len(self.card.body) + 2048
 
     @property

@@ -95,7 +95,9 @@ def unreadable_schemes(subject: Subject) -> Iterator[Finding]:
             kind = text(wire, "type")
             problem = f"has the type {quoted(kind)}, which is unknown or lacks a field that it needs"
             yield Finding(path, problem if kind else "is no scheme that A2A defines")
-        # The gateway accepts a scheme without flows or a location, but the SDKs do not.
+        # The gateway accepts a scheme without a type, flows or a location, but the SDKs do not.
+        elif not scheme.states_type:
+            yield Finding(path, f'has no "type"; its fields are those of the type "{scheme.kind}"')
         elif scheme.kind == "oauth2" and not scheme.fields["flows"]:
             yield Finding(path, 'has no "flows", such as "clientCredentials", so clients cannot get a token')
         elif scheme.kind == "apiKey" and not _has_location(wire):

@@ -49,6 +49,7 @@ SHAPES = {
     "one long event": lambda n: parsing(b"data: " + b"x" * 100 * n + b"\n\n"),
     "data lines": lambda n: parsing(b"data: 1234567890\r\n" * n + b"\r\n"),
     "skills": lambda n: rewriting(skills=[{"id": "s", "security": [{"k": []}]}] * n, defaultInputModes=["a"]),
+    "addresses": lambda n: rewriting(url="https://a.example", endpoints=[{"a": "/a", "b": "gold"}] * n),
     "schemes": lambda n: rewriting(
         securitySchemes={f"k{number}": {"type": "mutualTLS"} for number in range(n)},
         security=[{f"k{number}": []} for number in range(n)],

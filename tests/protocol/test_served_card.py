@@ -155,7 +155,7 @@ def test_each_generation_gets_the_flows_that_it_has_room_for():
 def test_requirements_in_either_shape_are_served_in_both_for_the_card_and_its_skills():
     both = {
         "security": [{"a": ["read"], "b": []}, {}],
-        "securityRequirements": [{"schemes": {"a": {"list": ["read"]}, "b": {}}}, {"schemes": {}}],
+        "securityRequirements": [{"schemes": {"a": {"list": ["read"]}, "b": {"list": []}}}, {"schemes": {}}],
     }
     for key, stated in both.items():
         card = served(securitySchemes={"a": KEY, "b": KEY}, skills=[{"id": "s", key: stated}], **{key: stated})
@@ -205,3 +205,41 @@ async def test_card_that_filling_in_would_blow_up_is_too_large(make_gateway, age
     agent.card["skills"] = [{}] * refused
     reply = await (await make_gateway()).card(agent)
     assert (reply.status, reply.reason) == (502, "card_too_large")
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("oauth2", OAUTH),
+        ("oauth2", OAUTH | {"scheme": "bearer"}),
+        ("http", HTTP),
+        ("openIdConnect", OPENID),
+        ("apiKey", {"in": "query", "name": "key"}),
+        ("apiKey", {"location": "header", "name": "X-Key"}),
+    ],
+)
+def test_scheme_with_no_type_is_served_as_its_fields_tell(kind, fields):
+    typed = served(securitySchemes={"k": {"type": kind, **fields}}, security=[{"k": []}])
+    assert typed["securitySchemes"]["k"]["type"] == kind
+    assert served(securitySchemes={"k": fields}, security=[{"k": []}]) == typed
+
+
+@pytest.mark.parametrize(
+    "fields", [{"name": "X-Key"}, {"in": "header"}, {"flows": {}}, {"scheme": 1}, {"type": "x402", "scheme": "exact"}]
+)
+def test_no_type_is_guessed_from_too_little_or_against_a_stated_one(fields):
+    assert served(securitySchemes={"k": fields}) == served()
+
+
+def test_unknown_fields_of_a_scheme_stand_in_both_its_shapes_but_a_second_wrapper_in_neither():
+    inner = {"scheme": "basic", "location": "office"}
+    scheme = {"httpAuthSecurityScheme": inner, "mtlsSecurityScheme": {}, "x-realm": "staff"}
+    fields = inner | {"x-realm": "staff"}
+    written = {"type": "http", **fields, "httpAuthSecurityScheme": fields}
+    assert served(securitySchemes={"k": scheme})["securitySchemes"] == {"k": written}
+
+
+def test_field_of_another_flow_is_kept_from_strict_readers():
+    schemes = {"k": {"type": "oauth2", "flows": {"clientCredentials": FLOW | {"pkceRequired": True}}}}
+    scheme = served(version="1.0", securitySchemes=schemes)["securitySchemes"]["k"]
+    assert scheme == {"oauth2SecurityScheme": {"flows": {"clientCredentials": FLOW}}}

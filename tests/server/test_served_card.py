@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import CARD_PATH
+from tests.support import CARD_PATH, card_for, rpc_result
 
 
 async def test_card_leads_callers_of_all_four_dialects_back(gateway, agent):
@@ -94,3 +94,83 @@ async def test_card_names_the_gateway_as_its_callers_know_it(make_gateway, agent
     gateway = await make_gateway(**settings)
     headers = [("Host", "gw"), *(headers.items() if isinstance(headers, dict) else headers)]
     assert (await gateway.card(agent, headers=headers)).json["url"] == f"{base}/agents/{agent.name}"
+
+
+GO = {"User-Agent": "Go-http-client/1.1"}
+SECURED = {
+    "securitySchemes": {"b": {"type": "http", "scheme": "bearer"}},
+    "security": [{"b": []}],
+    "skills": [{"id": "s", "security": [{"b": ["read"]}]}],
+}
+SCOPE_FORMS = [(GO, [[], ["read"]]), ({"User-Agent": "other/1"}, [{"list": []}, {"list": ["read"]}])]
+
+
+def scopes_in(card):
+    return [holder["securityRequirements"][0]["schemes"]["b"] for holder in (card, card["skills"][0])]
+
+
+async def test_each_client_gets_scopes_in_the_form_that_it_reads(gateway, agent):
+    agent.card |= SECURED
+    agent.answer = rpc_result(agent.card)
+    for headers, scopes in SCOPE_FORMS * 2:
+        assert scopes_in((await gateway.card(agent, headers=headers)).json) == scopes
+        extended = await gateway.get(gateway.base(agent) + "/extendedAgentCard", headers=headers)
+        assert scopes_in(extended.json) == scopes
+
+
+async def test_etag_of_one_form_does_not_stand_for_the_other(gateway, agent):
+    agent.card |= SECURED
+    held = {"If-None-Match": (await gateway.card(agent, headers=GO)).headers["ETag"]}
+    for headers, status in ((held | GO, 304), (held, 200)):
+        reply = await gateway.card(agent, headers=headers)
+        assert (reply.status, reply.headers["Vary"]) == (status, "User-Agent")
+
+
+@pytest.mark.parametrize(
+    ("settings", "vary"),
+    [({}, "User-Agent, X-Forwarded-Host, X-Forwarded-Proto"), ({"public_url": "https://gw.example"}, "User-Agent")],
+)
+async def test_vary_names_the_forwarded_headers_where_they_count(make_gateway, agent, settings, vary):
+    gateway = await make_gateway(trusted_proxies=["127.0.0.1"], **settings)
+    assert (await gateway.card(agent)).headers["Vary"] == vary
+
+
+@pytest.mark.parametrize(
+    ("fields", "forms"),
+    [
+        (SECURED, 2),
+        ({"skills": ["s" * 20] * 10}, 2),
+        (SECURED | {"skills": ["s" * 20] * 10}, 1),
+        ({"skills": [{}] * 100}, 0),
+    ],
+)
+async def test_cached_forms_of_a_card_stay_within_their_room(gateway, agent, fields, forms):
+    agent.card |= fields
+    for host in ("one", "two"):
+        for headers, _ in SCOPE_FORMS:
+            await gateway.card(agent, headers=headers | {"Host": host})
+    resolution = gateway.state.setup.resolver.peek(agent.name)
+    bodies = {id(body): len(body) for body, _ in resolution.served.values()}
+    assert len(resolution.served) == forms
+    assert sum(bodies.values()) <= resolution.room_for_served_bytes
+
+
+async def test_configured_endpoint_is_kept_out_of_both_cards(make_gateway, agent):
+    agent.card |= {"x-direct": agent.url + "/inner", "x-endpoint-tier": "gold"}
+    agent.answer = rpc_result(agent.card)
+    gateway = await make_gateway(agents={"a": {"url": agent.url, "endpoint": agent.url + "/inner"}})
+    for path in (CARD_PATH, "/v1/card"):
+        card = (await gateway.get("/agents/a" + path)).json
+        assert ("x-direct" in card, card["x-endpoint-tier"]) == (False, "gold")
+
+
+async def test_key_of_a_scheme_with_no_type_is_guarded_as_a_credential(make_gateway, agent):
+    scheme = {"securitySchemes": {"k": {"in": "header", "name": "X-Secret"}}, "security": [{"k": []}]}
+    agent.card |= scheme
+    await (await make_gateway()).send(agent, headers={"X-Secret": "mine"})
+    assert agent.calls[-1].headers["X-Secret"] == "mine"
+    gateway = await make_gateway(agents={"a": {"url": agent.url, "headers": {"X-Secret": "ours"}}})
+    assert "security" not in (await gateway.get("/agents/a" + CARD_PATH)).json
+    agent.card = card_for(f"http://elsewhere.test:{agent.port}/a2a", **scheme)
+    gateway = await make_gateway({"elsewhere.test": ["127.0.0.1"]})
+    assert (await gateway.send(agent, headers={"X-Secret": "mine"})).reason == "credentials_withheld"

@@ -169,7 +169,7 @@ async def test_fields_that_jsonrpc_03_requires_are_filled_with_empty_values(pair
 
 
 async def test_optional_field_of_the_wrong_type_is_dropped_from_an_answer(pairs):
-    outcome = await pairs.call(J1, J1, REQUESTS["get"][J1], TASK[J1] | {"metadata": []})
+    outcome = await pairs.call(J1, J1, REQUESTS["get"][J1], TASK[J1] | {"metadata": ["a"]})
     assert ("metadata" in outcome.result, outcome.dropped) == (False, {"Task.metadata"})
 
 

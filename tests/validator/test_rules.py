@@ -82,6 +82,7 @@ FAULTS = [
     (card(additionalInterfaces=["x"]), "interface_unusable", "$.additionalInterfaces[0].url", "is empty"),
     (card(preferredTransport="rest"), "binding_misspelled", "$.preferredTransport", '"HTTP+JSON"'),
     (card(securitySchemes={"a b": {"type": "x"}}), "security_scheme_invalid", '$.securitySchemes["a b"]', '"x"'),
+    (card(securitySchemes={"k": {"scheme": "basic"}}), "security_scheme_invalid", "$.securitySchemes.k", 'no "type"'),
     (card(securitySchemes={"k": 1}), "security_scheme_invalid", "$.securitySchemes.k", "no scheme"),
     (card(version=2), "field_type_wrong", "$.version", "is a number, but must be a string"),
     (card(description=5), "field_type_wrong", "$.description", "a number"),

@@ -129,7 +129,7 @@ class CallHandler:
         try:
             if operation is EXTENDED_CARD:
                 url = agent_url(self._http, self._gateway.setup.settings, call.agent.address)
-                result = served_extended_card(result, url, dialect.version)
+                result = served_extended_card(result, url, dialect.version, self._http.headers.get("User-Agent", ""))
             elif operation is LIST and dialect.is_03 and traits_of(self._http).paged_tasks:
                 name = "TaskPage"
             wire = write_answer(name, result, result.endpoint, dialect)

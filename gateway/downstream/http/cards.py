@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from gateway.config.settings import Settings
 from gateway.core.cards import served_card
 from gateway.core.gateway import Gateway
 from gateway.downstream.http.forwarded import agent_url
@@ -18,7 +19,8 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
     try:
         caller, agent = await setup.admission.admit(request.headers, name, record)
         resolution = await setup.resolver.resolve(agent)
-        body, etag = served_card(resolution, agent_url(request, setup.settings, agent.address))
+        url = agent_url(request, setup.settings, agent.address)
+        body, etag = served_card(resolution, url, request.headers.get("User-Agent", ""))
         record.outcome = OK
     except Exception as raised:
         error = raised if isinstance(raised, GatewayError) else reporter.bug(raised)
@@ -30,12 +32,18 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
     finally:
         reporter.count(record)
     max_age = max(0, int(resolution.expires_at - gateway.clock()))
-    headers = {"ETag": etag, "Cache-Control": f"private, max-age={max_age}"}
+    headers = {"ETag": etag, "Cache-Control": f"private, max-age={max_age}", "Vary": _vary(setup.settings)}
     held = request.headers.get("If-None-Match", "")
     if etag in held or held == "*":
         return web.Response(status=304, headers=headers)
     headers |= {"Content-Type": JSON, "X-Content-Type-Options": "nosniff"}
     return await within_budget(gateway, request, caller, web.Response(body=body, headers=headers))
+
+
+def _vary(settings: Settings) -> str:
+    """The request headers that the card depends on. Host is left out, since it is part of the URL that caches go by."""
+    is_forwarded = settings.trusted_proxies and not settings.public_url
+    return "User-Agent, X-Forwarded-Host, X-Forwarded-Proto" if is_forwarded else "User-Agent"
 
 
 def _no_agent() -> GatewayError:

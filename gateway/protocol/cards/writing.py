@@ -1,18 +1,19 @@
 """Rewrites an agent's card for callers: every address leads to the gateway, and every field is as SDKs require it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.bindings.rest import SDK_PREFIX
-from gateway.protocol.cards.fields import CAPABILITIES, CARD, SKILL, ObjectType
-from gateway.protocol.cards.interfaces import MADE_UP_ADDRESS_KEY
+from gateway.protocol.cards.endpoint_filter import EndpointFilter
+from gateway.protocol.cards.fields import CAPABILITIES, CARD, EXTENSION, PROVIDER, SKILL
 from gateway.protocol.cards.reading import field, flag, items, text, texts
 from gateway.protocol.cards.security import read_requirements, read_schemes, unmet_requirements
 from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas import Json
+from gateway.protocol.urls import Url
 
 # Each skill is filled in with the default modes, so the output could otherwise grow with the square of the input.
 _MAX_FILLED_BYTES = 4 << 20
@@ -23,21 +24,36 @@ _CAPABILITY_FLAGS = [known for known in CAPABILITIES.fields if known.type is boo
 
 
 def rewrite_card(
-    card: Json, base: str, injected_credentials: Collection[str] = (), version: Version | None = None
+    card: Json,
+    base: str,
+    injected_credentials: Collection[str] = (),
+    version: Version | None = None,
+    *,
+    endpoints: Iterable[Url] = (),
+    bare_scopes: bool = False,
 ) -> Json:
     """Return the card for callers of `version`, or of both versions if that is None.
 
     `injected_credentials` names the credentials that the gateway adds to calls, as `Scheme.carrier` names them.
+    `endpoints` are the URLs at which the gateway calls the agent. `bare_scopes` is the client's trait of that name.
     """
-    return _Writer(card, injected_credentials, version).card(base)
+    return _Writer(card, injected_credentials, version, endpoints, bare_scopes).card(base)
 
 
 class _Writer:
-    def __init__(self, card: Json, injected_credentials: Collection[str], version: Version | None) -> None:
-        self._card, self._injected_credentials = card, injected_credentials
+    def __init__(
+        self,
+        card: Json,
+        injected_credentials: Collection[str],
+        version: Version | None,
+        endpoints: Iterable[Url],
+        bare_scopes: bool,
+    ) -> None:
+        self._card, self._injected_credentials, self._bare_scopes = card, injected_credentials, bare_scopes
+        self._filter = EndpointFilter(card, endpoints)
         self._versions = (version,) if version else VERSIONS
         self._for_03, self._for_10 = "0.3" in self._versions, "1.0" in self._versions
-        self._schemes = read_schemes(card)
+        self._schemes = read_schemes(card, self._unknown)
         self._carriers = {name: scheme.carrier for name, scheme in self._schemes.items()}
         self._default_modes = {
             "inputModes": texts(card, "defaultInputModes"),
@@ -65,6 +81,7 @@ class _Writer:
             "defaultOutputModes": self._default_modes["outputModes"],
             "skills": [self._skill(skill) for skill in items(card, "skills") if type(skill) in (dict, str)],
         }
+        # A scheme can have both shapes at once, since a client takes the one that it knows and ignores the other.
         schemes = {
             name: (scheme.as_03() if self._for_03 else {}) | (scheme.as_10() if self._for_10 else {})
             for name, scheme in self._schemes.items()
@@ -75,9 +92,7 @@ class _Writer:
             iconUrl=text(card, "iconUrl"),
             securitySchemes=schemes,
         )
-        # Unknown fields that look like addresses are dropped, because they would lead callers past the gateway.
-        unknown = self._unknown(card, CARD)
-        return written | self._security(card) | {k: v for k, v in unknown.items() if not MADE_UP_ADDRESS_KEY.search(k)}
+        return written | self._security(card) | self._unknown(card, CARD.by_spelling)
 
     def _check_growth(self) -> None:
         skills = items(self._card, "skills")
@@ -97,12 +112,12 @@ class _Writer:
 
     def _capabilities(self) -> Json:
         declared = field(self._card, "capabilities")
-        unknown = self._unknown(declared, CAPABILITIES)
+        unknown = self._unknown(declared, CAPABILITIES.by_spelling)
         if type(declared) is list:
             declared = dict.fromkeys(texts(self._card, "capabilities"), True)
         names = [known.name for known in _CAPABILITY_FLAGS if any(map(known.exists_in, self._versions))]
         written: Json = {name: value for name in names if (value := flag(declared, name)) is not None}
-        extensions = [entry for entry in map(_extension, items(declared, "extensions")) if "uri" in entry]
+        extensions = [entry for entry in map(self._extension, items(declared, "extensions")) if "uri" in entry]
         extended = self._for_10 and self._has_extended_card()
         return written | _non_empty(extensions=extensions, extendedAgentCard=extended) | unknown
 
@@ -110,11 +125,10 @@ class _Writer:
         provider = field(self._card, "provider")
         if type(provider) is str:
             provider = {"organization": provider}
-        written = {
-            "organization": text(provider, "organization") or text(provider, "name"),
-            "url": text(provider, "url"),
-        }
-        return written if any(written.values()) else {}
+        name_key = "organization" if text(provider, "organization") else "name"
+        written = {"organization": text(provider, name_key), "url": text(provider, "url")}
+        unknown = self._unknown(provider, {name_key, *PROVIDER.by_spelling})
+        return written | unknown if unknown or any(written.values()) else {}
 
     def _skill(self, skill: Any) -> Json:
         if type(skill) is str:
@@ -127,30 +141,34 @@ class _Writer:
             **{name: texts(skill, name) or modes for name, modes in self._default_modes.items()},
         }
         optional = _non_empty(examples=texts(skill, "examples"))
-        return written | optional | self._security(skill) | self._unknown(skill, SKILL)
+        return written | optional | self._security(skill) | self._unknown(skill, SKILL.by_spelling)
+
+    def _extension(self, entry: Any) -> Json:
+        if type(entry) is str:
+            entry = {"uri": entry}
+        params = field(entry, "params")
+        return _non_empty(
+            uri=text(entry, "uri"),
+            description=text(entry, "description"),
+            required=flag(entry, "required"),
+            params=type(params) is dict and self._filter.apply(params),
+        ) | self._unknown(entry, EXTENSION.by_spelling)
 
     def _security(self, holder: Json) -> Json:
         requirements = unmet_requirements(read_requirements(holder), self._carriers, self._injected_credentials)
-        wrapped = [{"schemes": {name: _non_empty(list=scopes) for name, scopes in r.items()}} for r in requirements]
+        # An empty list is written out, because the Rust SDK refuses the `{}` that protobuf would write.
+        wrapped = [
+            {"schemes": {name: scopes if self._bare_scopes else {"list": scopes} for name, scopes in each.items()}}
+            for each in requirements
+        ]
         return _non_empty(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
 
-    def _unknown(self, holder: Any, object_type: ObjectType) -> Json:
-        # The Python SDK 1.0.0 raises on any unknown field of an extended card, the only card that is for 1.0 alone.
+    def _unknown(self, holder: Any, standard_keys: Collection[str]) -> Json:
+        # The Python SDK 1.0.0 and the Java SDK 1.x raise on any unknown field of an extended card, the only card that
+        # is for 1.0 alone.
         if type(holder) is not dict or not self._for_03:
             return {}
-        return {key: value for key, value in holder.items() if key not in object_type.by_spelling}
-
-
-def _extension(entry: Any) -> Json:
-    if type(entry) is str:
-        entry = {"uri": entry}
-    params = field(entry, "params")
-    return _non_empty(
-        uri=text(entry, "uri"),
-        description=text(entry, "description"),
-        required=flag(entry, "required"),
-        params=type(params) is dict and params,
-    )
+        return self._filter.apply({key: value for key, value in holder.items() if key not in standard_keys})
 
 
 def _non_empty(**fields: Any) -> Json:
