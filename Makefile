@@ -17,8 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-interop: $(VENV)/.dev  ## Official SDKs on both sides; needs Node.js, npm and curl
-	A2A_GATEWAY=$(abspath $(BIN))/a2a-gateway $(BIN)/python tests/interop/matrix.py $(ARGS)
+interop: $(VENV)/.dev  ## Official SDKs on both sides; needs Node.js, npm, Go, a JDK, Maven and curl
+	! gofmt -l tests/interop/go | grep .
+	A2A_GATEWAY=$(abspath $(BIN))/a2a-gateway $(BIN)/python -m tests.interop.matrix $(ARGS)
 	$(BIN)/python -m pytest tests/interop
 
 frameworks: $(VENV)/.dev  ## Agent frameworks on both sides; needs Linux namespaces

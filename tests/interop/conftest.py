@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from tests.interop import matrix
+from tests.interop import processes
 
 
 @pytest.fixture
@@ -11,8 +11,8 @@ async def start(tmp_path):
     async with AsyncExitStack() as stack:
 
         async def start(name, command):
-            port = matrix.free_ports([name])[name]
-            await matrix.serve(stack, name, command(port), port, logs=tmp_path)
-            return f"http://{matrix.HOST}:{port}"
+            port = processes.free_ports([name])[name]
+            await processes.serve(stack, name, command(port), port, logs=tmp_path)
+            return f"http://{processes.HOST}:{port}"
 
         yield start

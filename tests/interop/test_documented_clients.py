@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.interop import matrix
+from tests.interop import matrix, peers
 from tests.interop.snippets import FRAMEWORK_SNIPPETS, SNIPPETS, snippet
 
 KEY = "a-key-for-the-documented-clients"
@@ -43,7 +43,7 @@ def interpreter(sdk, folder):
     """The command that runs the source which follows it, with `folder` as the working directory."""
     if sdk is None:
         return ["sh", "-c"]
-    packages = matrix.install(matrix.KIT / matrix.SDKS[sdk][0])
+    packages = peers.installed(sdk)
     if sdk not in NPM_ALIASES:
         return [packages / "bin/python", "-c"]
     # The kit installs both JS generations under aliases; the examples import the real name.

@@ -1,8 +1,7 @@
 // What the agents do, independent of protocol generation.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AGENT_FILE, digest } from './common.mjs';
+import { AGENT_FILE, CHUNKS, digest } from './common.mjs';
 
-const CHUNKS = ['one ', 'two ', 'three'];
 const SLOW_TICK_MS = 200;
 const SLOW_TICKS = 50;
 
@@ -19,8 +18,17 @@ export function executor(adapt) {
       turn.artifact({ artifactId: 'echo', name: 'echo', parts: turn.parts }, false, true);
       turn.status('completed');
     };
-    if (task) return echo(); // a follow-up completes the task it names
+    const addChunks = async (...numbers) => {
+      for (const n of numbers) {
+        turn.artifact({ artifactId: 'chunks', parts: [turn.textPart(CHUNKS[n])] }, n > 0, n === CHUNKS.length - 1);
+        await sleep(20);
+      }
+    };
+    if (task && turn.command !== 'more') return echo(); // Any follow-up completes the task.
     switch (turn.command) {
+      case 'draft':
+        await addChunks(0);
+      // The draft then asks, as the next case does.
       case 'ask':
         turn.status('input-required', 'Which one?');
         return 'paused';
@@ -28,10 +36,10 @@ export function executor(adapt) {
         return turn.status('failed', 'Failed on request.');
       case 'stream':
         turn.status('working');
-        for (const [n, text] of CHUNKS.entries()) {
-          turn.artifact({ artifactId: 'chunks', parts: [turn.textPart(text)] }, n > 0, n === CHUNKS.length - 1);
-          await sleep(20);
-        }
+        await addChunks(0, 1, 2);
+        return turn.status('completed');
+      case 'more':
+        await addChunks(1, 2);
         return turn.status('completed');
       case 'slow':
         for (let n = 0; n < SLOW_TICKS; n++) {

@@ -17,7 +17,7 @@ from a2a.server.tasks import (
     TaskUpdater,
 )
 from a2a.utils.errors import ServerError
-from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
+from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SECURITY_V03, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
 
 
 def text_part(text):
@@ -44,8 +44,13 @@ class Executor(AgentExecutor):
         def say(text):
             return updater.new_agent_message([text_part(text)])
 
+        async def add_chunks(*numbers):
+            for n in numbers:
+                last = n == len(CHUNKS) - 1
+                await updater.add_artifact([text_part(CHUNKS[n])], "chunks", append=n > 0, last_chunk=last)
+
         if context.current_task:
-            command = "task"  # any follow-up completes the task
+            command = "more" if command == "more" else "task"  # Any follow-up completes the task.
         elif command in ("reply", "digest"):
             await event_queue.enqueue_event(
                 t.Message(
@@ -73,8 +78,13 @@ class Executor(AgentExecutor):
             await updater.failed(say("Failed on request."))
         elif command == "stream":
             await updater.start_work()
-            for i, chunk in enumerate(CHUNKS):
-                await updater.add_artifact([text_part(chunk)], "chunks", append=i > 0, last_chunk=i == len(CHUNKS) - 1)
+            await add_chunks(0, 1, 2)
+            await updater.complete()
+        elif command == "draft":
+            await add_chunks(0)
+            await updater.requires_input(say("Which one?"), final=True)
+        elif command == "more":
+            await add_chunks(1, 2)
             await updater.complete()
         elif command == "slow":
             self.slow_tasks[context.task_id] = updater
@@ -96,7 +106,7 @@ class Executor(AgentExecutor):
         await (updater or TaskUpdater(event_queue, context.task_id, context.context_id)).cancel()
 
 
-def make_card(port, binding, skills):
+def make_card(port, binding, skills, **security):
     return t.AgentCard(
         name="python-v03",
         description="Interop test agent",
@@ -108,6 +118,7 @@ def make_card(port, binding, skills):
         default_input_modes=["*/*"],
         default_output_modes=["*/*"],
         skills=[t.AgentSkill(id=s, name=s, description=s, tags=["test"]) for s in skills],
+        **security,
     )
 
 
@@ -120,11 +131,17 @@ def make_app(port, binding):
         push_sender=BasePushNotificationSender(httpx.AsyncClient(trust_env=False), push_store),
     )
     application = apps.A2AStarletteApplication if binding == "jsonrpc" else apps.A2ARESTFastAPIApplication
-    return application(
-        agent_card=make_card(port, binding, ["echo"]),
-        http_handler=handler,
-        extended_agent_card=make_card(port, binding, ["echo", "extended"]),
-    ).build()
+
+    def build(**security):
+        return application(
+            agent_card=make_card(port, binding, ["echo"], **security),
+            http_handler=handler,
+            extended_agent_card=make_card(port, binding, ["echo", "extended"]),
+        ).build()
+
+    app = build()
+    app.mount("/secured", build(**SECURITY_V03))
+    return app
 
 
 if __name__ == "__main__":

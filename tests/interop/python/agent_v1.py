@@ -15,8 +15,10 @@ from a2a.server.tasks import (
     InMemoryTaskStore,
     TaskUpdater,
 )
-from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
+from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SECURITY_V1, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
+from google.protobuf.json_format import ParseDict
 from starlette.applications import Starlette
+from starlette.routing import Mount
 
 
 def digest_parts(parts):
@@ -35,8 +37,13 @@ class Executor(AgentExecutor):
         def say(text):
             return updater.new_agent_message([t.Part(text=text)])
 
+        async def add_chunks(*numbers):
+            for n in numbers:
+                last = n == len(CHUNKS) - 1
+                await updater.add_artifact([t.Part(text=CHUNKS[n])], "chunks", append=n > 0, last_chunk=last)
+
         if context.current_task:
-            command = "task"  # any follow-up completes the task
+            command = "more" if command == "more" else "task"  # Any follow-up completes the task.
         elif command in ("reply", "digest"):
             await event_queue.enqueue_event(
                 t.Message(
@@ -64,10 +71,13 @@ class Executor(AgentExecutor):
             await updater.failed(say("Failed on request."))
         elif command == "stream":
             await updater.start_work()
-            for i, chunk in enumerate(CHUNKS):
-                await updater.add_artifact(
-                    [t.Part(text=chunk)], "chunks", append=i > 0, last_chunk=i == len(CHUNKS) - 1
-                )
+            await add_chunks(0, 1, 2)
+            await updater.complete()
+        elif command == "draft":
+            await add_chunks(0)
+            await updater.requires_input(say("Which one?"))
+        elif command == "more":
+            await add_chunks(1, 2)
             await updater.complete()
         elif command == "slow":
             for _ in range(SLOW_UPDATES):
@@ -109,7 +119,8 @@ def make_app(port, binding):
         push_sender=BasePushNotificationSender(httpx.AsyncClient(trust_env=False), push_store),
     )
     routes = create_jsonrpc_routes(handler, "/") if binding == "jsonrpc" else create_rest_routes(handler)
-    return Starlette(routes=create_agent_card_routes(card) + routes)
+    secured = create_agent_card_routes(ParseDict(SECURITY_V1, make_card(port, binding, ["echo"])))
+    return Starlette(routes=[*create_agent_card_routes(card), Mount("/secured", routes=secured), *routes])
 
 
 if __name__ == "__main__":

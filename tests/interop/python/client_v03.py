@@ -75,7 +75,10 @@ class Suite:
         "cancel", "subscribe", "push_set_get", "push_list", "push_delete", "extended_card",
         "not_found", "not_cancelable",
     )  # fmt: skip
-    EXTRA = ("stream_reply", "stream_ask", "stream_error", "push_get_by_id", "push_delivery")
+    EXTRA = (
+        "card_security", "stream_reply", "stream_ask", "stream_append", "stream_error", "push_get_by_id",
+        "push_delivery",
+    )  # fmt: skip
 
     def __init__(self, args, http, webhook):
         self.args, self.http = args, http
@@ -260,6 +263,11 @@ class Suite:
         task = await self.send(message("task"))
         await self.expect_error(-32002, 409, self.unary.cancel_task(t.TaskIdParams(id=task.id)))
 
+    async def card_security(self):
+        async with c.http_client(self.args.secured_url) as http:
+            card = dump(await A2ACardResolver(http, self.args.secured_url).get_agent_card())
+        same({field: card.get(field) for field in c.SECURITY_V03}, c.SECURITY_V03, "security")
+
     async def stream_reply(self):
         sent = message("reply", rich_parts())
         (event,) = await collect(self.streaming.send_message(sent))
@@ -270,6 +278,13 @@ class Suite:
         same((label(events[-1]), events[-1].final), ("input-required", True), "last event")
         events = await collect(self.streaming.send_message(message("blue", task_id=events[0].id)))
         same(label(events[-1]), "completed", "last event of the follow-up")
+
+    async def stream_append(self):
+        task = await self.send(message("draft"))
+        events = await collect(self.streaming.send_message(message("more", task_id=task.id)))
+        same([e.append for e in events if label(e) == "artifact-update"], [True, True], "append")
+        stored = await self.unary.get_task(t.TaskQueryParams(id=task.id))
+        same([[part.root.text for part in a.parts] for a in stored.artifacts or []], [c.CHUNKS], "stored artifact")
 
     async def stream_error(self):
         stream = self.streaming.send_message(message("task", task_id=c.MISSING_TASK))

@@ -73,8 +73,8 @@ class Suite:
         "not_found", "not_cancelable",
     )  # fmt: skip
     EXTRA = (
-        "stream_reply", "stream_ask", "stream_error", "subscribe_snapshot", "history_zero",
-        "data_values", "push_get_by_id", "push_delivery",
+        "card_security", "stream_reply", "stream_ask", "stream_append", "stream_error", "subscribe_snapshot",
+        "history_zero", "data_values", "push_get_by_id", "push_delivery",
     )  # fmt: skip
 
     def __init__(self, args, http, webhook):
@@ -240,6 +240,12 @@ class Suite:
         task = await self.send(request("task"))
         await expect_error(TaskNotCancelableError, self.unary.cancel_task(t.CancelTaskRequest(id=task.id)))
 
+    async def card_security(self):
+        async with c.http_client(self.args.secured_url) as http:
+            card = await A2ACardResolver(http, self.args.secured_url).get_agent_card()
+        read = t.AgentCard(security_requirements=card.security_requirements, security_schemes=card.security_schemes)
+        same(MessageToDict(read), MessageToDict(ParseDict(c.SECURITY_V1, t.AgentCard())), "security")
+
     async def stream_reply(self):
         req = request("reply", rich_parts())
         (event,) = await collect(self.streaming.send_message(req))
@@ -250,6 +256,13 @@ class Suite:
         same(label(events[-1]), "INPUT_REQUIRED", "last event")
         events = await collect(self.streaming.send_message(request("blue", task_id=events[0].task.id)))
         same(label(events[-1]), "COMPLETED", "last event of the follow-up")
+
+    async def stream_append(self):
+        task = await self.send(request("draft"))
+        events = await collect(self.streaming.send_message(request("more", task_id=task.id)))
+        same([e.artifact_update.append for e in events if label(e) == "artifact_update"], [True, True], "append")
+        stored = await self.unary.get_task(t.GetTaskRequest(id=task.id))
+        same([[part.text for part in a.parts] for a in stored.artifacts], [c.CHUNKS], "stored artifact")
 
     async def stream_error(self):
         stream = self.streaming.subscribe(t.SubscribeToTaskRequest(id=c.MISSING_TASK))
@@ -283,7 +296,9 @@ class Suite:
             lambda: any(completed(body) for _, body in self.deliveries),
             lambda: f"no 1.0 completion among {[sorted(body) for _, body in self.deliveries]}",
         )
-        same(self.deliveries[-1][0]["X-A2A-Notification-Token"], "token-1", "token header")
+        headers, _ = self.deliveries[-1]
+        # The Go agents send the token without the prefix.
+        same(headers["X-A2A-Notification-Token"] or headers["A2A-Notification-Token"], "token-1", "token header")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,28 @@ PART_METADATA = {"lang": "mixed"}
 MISSING_TASK = "00000000-0000-4000-8000-000000000000"
 SCENARIO_TIMEOUT = 20
 
+# The secured card has two alternatives, one without scopes and one with them. Nothing calls its token URL.
+REQUIREMENTS = [{"bearer": []}, {"oauth": ["read", "write"]}]
+OAUTH_FLOWS = {
+    "clientCredentials": {"tokenUrl": "https://auth.example/token", "scopes": {"read": "Read", "write": "Write"}}
+}
+SECURITY_V1 = {
+    "securityRequirements": [
+        {"schemes": {name: {"list": scopes} for name, scopes in requirement.items()}} for requirement in REQUIREMENTS
+    ],
+    "securitySchemes": {
+        "bearer": {"httpAuthSecurityScheme": {"scheme": "bearer"}},
+        "oauth": {"oauth2SecurityScheme": {"flows": OAUTH_FLOWS}},
+    },
+}
+SECURITY_V03 = {
+    "security": REQUIREMENTS,
+    "securitySchemes": {
+        "bearer": {"type": "http", "scheme": "bearer"},
+        "oauth": {"type": "oauth2", "flows": OAUTH_FLOWS},
+    },
+}
+
 
 def digest(data):
     return hashlib.sha256(data).hexdigest()
@@ -47,11 +69,14 @@ def client_args():
     parser = argparse.ArgumentParser()
     parser.add_argument("--url", required=True, help="base URL; may have a path")
     parser.add_argument("--binding", choices=BINDINGS, required=True)
+    parser.add_argument("--secured-url", help="base URL of the secured card; default: secured/ under --url")
     parser.add_argument("--only", nargs="+", default=[], metavar="SCENARIO")
     parser.add_argument("--skip", nargs="+", default=[], metavar="SCENARIO")
     parser.add_argument("--extra", action="store_true", help="also run the extra scenarios")
     parser.add_argument("--webhook-port", type=int, default=0, help="default: any free port")
-    return parser.parse_args()
+    args = parser.parse_args()
+    args.secured_url = args.secured_url or f"{args.url.rstrip('/')}/secured/"
+    return args
 
 
 def same(actual, expected, what):

@@ -1,0 +1,34 @@
+"""What cannot pass, because an SDK cannot do it at all.
+
+A difference that a gateway could even out does not belong here; the gateway must even it out.
+"""
+
+from tests.interop.verdict import Exemption
+
+# The fields are the clients, the agents, the scenarios and the cause.
+EXEMPTIONS = [
+    Exemption("*03-* but go03-rest", "*", "list_tasks", "0.3 has no call to list tasks"),
+    Exemption("*", "*0[23]-* but go03-rest", "list_tasks", "0.3 has no call to list tasks"),
+    Exemption("*1-*", "go03-rest", "list_tasks", "the agent cannot say how many tasks there are"),
+    Exemption("*03-*", "*", "subscribe_snapshot history_zero", "only 1.0 promises these"),
+    Exemption("*03-* but go03-*", "*", "data_values", "a data part of 0.3 holds only an object"),
+    Exemption("go03-rest", "* but go03-rest", "data_values", "the client cannot unwrap a value that 0.3 had to wrap"),
+    Exemption(
+        "*1-*", "*0[23]-* but go03-rest", "push_delivery", "the agent posts in 0.3, which the client cannot read"
+    ),
+    Exemption("*03-*", "*1-* go03-rest", "push_delivery", "the agent posts in 1.0, which the client cannot read"),
+    Exemption("js03-rest", "*", "part_details", "the client drops file names and part metadata"),
+    Exemption("*", "js03-rest", "part_details", "the agent drops file names and part metadata"),
+    Exemption("*", "js03-rest", "data_values", "the agent drops the part metadata that marks a wrapped value"),
+    Exemption("*", "py03-rest", "push_list push_delete", "the agent can neither list nor delete push configs"),
+    Exemption("*", "py03-rest", "push_get_by_id", "the agent can get only the first push config"),
+    Exemption("*", "py02-*", "cancel subscribe subscribe_snapshot", "the agent cannot answer before the task is over"),
+    Exemption("py1-*", "js1-* *go1-* java1-*", "data_values", "the agent cannot read a null data part"),
+    Exemption("java1-*", "*", "data_values", "the client cannot send a null data part"),
+    Exemption("java*-rest", "*", "get_history", "the client cannot send a historyLength below 10"),
+    Exemption("java1-rest", "* but js03-*", "history_zero", "the client cannot send a historyLength of 0"),
+    Exemption("java03-rest", "*", "reply task part_details stream_reply", "the client cannot read null or {} in data"),
+    Exemption("*", "java03-rest", "reply task part_details stream_reply", "the agent cannot read null or {} in data"),
+    Exemption("*", "java03-rest", "data_values", "the agent refuses the part metadata that marks a wrapped value"),
+    Exemption("js03-*", "java03-*", "push_delivery", "the agent cannot take a push config in a first blocking send"),
+]

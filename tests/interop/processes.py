@@ -1,0 +1,76 @@
+"""Start programs on loopback, and leave none of them running."""
+
+import asyncio
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+HOST = "127.0.0.1"
+START_TIMEOUT_SECONDS = 60
+STOP_TIMEOUT_SECONDS = 5
+PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+PR_SET_PDEATHSIG = 1
+
+
+class SetupError(Exception):
+    """Something could not be installed or started."""
+
+
+def free_ports(names: list[str]) -> dict[str, int]:
+    with ExitStack() as held:
+        return {name: held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in names}
+
+
+def stop_with_runner() -> None:
+    """Runs in each child, so that it is stopped even when the runner is killed outright."""
+    if PRCTL:
+        PRCTL(PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+@asynccontextmanager
+async def running(argv: list[str], **streams: Any) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A process in a group of its own; the group is stopped on the way out."""
+    process = await asyncio.create_subprocess_exec(
+        *argv, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=stop_with_runner, **streams
+    )
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            for stop in (signal.SIGTERM, signal.SIGKILL):  # both: a wrapper may end before its children do
+                with suppress(ProcessLookupError, TimeoutError):
+                    os.killpg(process.pid, stop)
+                    await asyncio.wait_for(process.wait(), STOP_TIMEOUT_SECONDS)
+
+
+async def capture(argv: list[str], **options: Any) -> subprocess.CompletedProcess[str]:
+    """Run a program to its end, and return what it printed."""
+    async with running(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
+        stdout, stderr = await process.communicate()
+    return subprocess.CompletedProcess(argv, await process.wait(), stdout.decode(), stderr.decode())
+
+
+def listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+async def serve(stack: AsyncExitStack, name: str, argv: list[str], port: int, logs: Path) -> None:
+    """Start an agent or the gateway, to run until the stack closes, and wait until it listens."""
+    log = logs / f"{name}.log"
+    with log.open("w") as output:
+        process = await stack.enter_async_context(running(argv, stdout=output, stderr=output))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(START_TIMEOUT_SECONDS):
+            while process.returncode is None:
+                if listening(port):
+                    return
+                await asyncio.sleep(0.1)
+    raise SetupError(f"{name} did not listen on port {port}; the end of {log}:\n{log.read_text()[-2000:]}")
