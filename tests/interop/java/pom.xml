@@ -12,7 +12,7 @@
     <out>${project.basedir}/target</out>
   </properties>
 
-  <!-- The two lines of the SDK share their package names, so a build takes one of them. -->
+  <!-- The two lines of the SDK share their package names, so a build takes one of them. Only v03 has an agent. -->
   <profiles>
     <profile>
       <id>v03</id>
@@ -31,7 +31,41 @@
           <artifactId>a2a-java-sdk-reference-rest</artifactId>
           <version>${sdk.version}</version>
         </dependency>
+        <dependency>
+          <groupId>io.github.a2asdk</groupId>
+          <artifactId>a2a-java-sdk-client-transport-rest</artifactId>
+          <version>${sdk.version}</version>
+        </dependency>
       </dependencies>
+      <build>
+        <resources>
+          <resource>
+            <directory>resources</directory>
+          </resource>
+        </resources>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <configuration>
+              <includes combine.children="append">
+                <include>agent/*.java</include>
+              </includes>
+            </configuration>
+          </plugin>
+          <plugin>
+            <groupId>io.quarkus</groupId>
+            <artifactId>quarkus-maven-plugin</artifactId>
+            <version>${quarkus.version}</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>build</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <profile>
       <id>v1</id>
@@ -39,22 +73,6 @@
         <line>v1</line>
         <sdk.version>1.0.0.Alpha3</sdk.version>
       </properties>
-      <dependencies>
-        <dependency>
-          <groupId>io.github.a2asdk</groupId>
-          <artifactId>a2a-java-sdk-transport-jsonrpc</artifactId>
-          <version>${sdk.version}</version>
-        </dependency>
-        <dependency>
-          <groupId>io.github.a2asdk</groupId>
-          <artifactId>a2a-java-sdk-transport-rest</artifactId>
-          <version>${sdk.version}</version>
-        </dependency>
-        <dependency>
-          <groupId>io.quarkus</groupId>
-          <artifactId>quarkus-reactive-routes</artifactId>
-        </dependency>
-      </dependencies>
     </profile>
   </profiles>
 
@@ -77,20 +95,14 @@
       <version>${sdk.version}</version>
     </dependency>
     <dependency>
-      <groupId>io.github.a2asdk</groupId>
-      <artifactId>a2a-java-sdk-client-transport-rest</artifactId>
-      <version>${sdk.version}</version>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
     </dependency>
   </dependencies>
 
   <build>
     <directory>${out}/${line}</directory>
     <sourceDirectory>src</sourceDirectory>
-    <resources>
-      <resource>
-        <directory>resources</directory>
-      </resource>
-    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -115,14 +127,14 @@
         <version>3.4.2</version>
       </plugin>
       <plugin>
-        <groupId>io.quarkus</groupId>
-        <artifactId>quarkus-maven-plugin</artifactId>
-        <version>${quarkus.version}</version>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
         <executions>
           <execution>
             <goals>
-              <goal>build</goal>
+              <goal>copy-dependencies</goal>
             </goals>
+            <phase>package</phase>
           </execution>
         </executions>
       </plugin>

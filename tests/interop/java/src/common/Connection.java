@@ -7,10 +7,6 @@ import io.a2a.client.MessageEvent;
 import io.a2a.client.TaskEvent;
 import io.a2a.client.TaskUpdateEvent;
 import io.a2a.client.config.ClientConfig;
-import io.a2a.client.transport.jsonrpc.JSONRPCTransport;
-import io.a2a.client.transport.jsonrpc.JSONRPCTransportConfig;
-import io.a2a.client.transport.rest.RestTransport;
-import io.a2a.client.transport.rest.RestTransportConfig;
 import io.a2a.spec.AgentCard;
 import io.a2a.spec.DeleteTaskPushNotificationConfigParams;
 import io.a2a.spec.GetTaskPushNotificationConfigParams;
@@ -88,11 +84,7 @@ final class Connection {
     }
 
     private Client client(ClientConfig.Builder config) throws Exception {
-        var builder = Client.builder(card).clientConfig(config.build());
-        return (rest
-                        ? builder.withTransport(RestTransport.class, new RestTransportConfig(http))
-                        : builder.withTransport(JSONRPCTransport.class, new JSONRPCTransportConfig(http)))
-                .build();
+        return Calls.withTransport(Client.builder(card).clientConfig(config.build()), this).build();
     }
 
     /** Gathers a stream's events until its exchange is over, and throws the first error that the SDK reports. */

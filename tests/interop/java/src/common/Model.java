@@ -3,7 +3,7 @@ package interop;
 import java.util.List;
 import java.util.Map;
 
-/** What the scenarios and the agents' behaviour see of the SDK's objects, whose accessors differ between its lines. */
+/** What the scenarios and the agent's behaviour see of the SDK's objects, whose accessors differ between its lines. */
 final class Model {
     enum Kind { TEXT, BYTES, URL, DATA }
 

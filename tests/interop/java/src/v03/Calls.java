@@ -2,8 +2,13 @@ package interop;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.a2a.client.Client;
+import io.a2a.client.ClientBuilder;
 import io.a2a.client.ClientEvent;
+import io.a2a.client.transport.jsonrpc.JSONRPCTransport;
+import io.a2a.client.transport.jsonrpc.JSONRPCTransportConfig;
 import io.a2a.client.transport.rest.RestErrorMapper;
+import io.a2a.client.transport.rest.RestTransport;
+import io.a2a.client.transport.rest.RestTransportConfig;
 import io.a2a.spec.*;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +23,12 @@ record Calls(Connection agent) {
     static final boolean QUESTION_IS_FINAL = true;
 
     static final Map<String, String> HEADERS = Map.of();
+
+    static ClientBuilder withTransport(ClientBuilder builder, Connection agent) {
+        return agent.rest
+                ? builder.withTransport(RestTransport.class, new RestTransportConfig(agent.http))
+                : builder.withTransport(JSONRPCTransport.class, new JSONRPCTransportConfig(agent.http));
+    }
 
     static void subscribe(Client client, TaskIdParams task, List<BiConsumer<ClientEvent, AgentCard>> events,
             Consumer<Throwable> errors) throws Exception {

@@ -2,7 +2,10 @@ package interop;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.a2a.client.Client;
+import io.a2a.client.ClientBuilder;
 import io.a2a.client.ClientEvent;
+import io.a2a.client.transport.jsonrpc.JSONRPCTransport;
+import io.a2a.client.transport.jsonrpc.JSONRPCTransportConfig;
 import io.a2a.spec.*;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +23,11 @@ record Calls(Connection agent) {
 
     /** The final releases send this header and this one does not, so agents would take it for 0.3. */
     static final Map<String, String> HEADERS = Map.of("A2A-Version", "1.0");
+
+    static ClientBuilder withTransport(ClientBuilder builder, Connection agent) {
+        Checks.check(!agent.rest, "this client has only JSON-RPC");
+        return builder.withTransport(JSONRPCTransport.class, new JSONRPCTransportConfig(agent.http));
+    }
 
     static void subscribe(Client client, TaskIdParams task, List<BiConsumer<ClientEvent, AgentCard>> events,
             Consumer<Throwable> errors) throws Exception {
