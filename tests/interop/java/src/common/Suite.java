@@ -6,27 +6,21 @@ import static interop.Checks.same;
 import interop.Model.Chunk;
 import interop.Model.Endpoint;
 import interop.Model.Event;
-import interop.Model.Kind;
 import interop.Model.Message;
 import interop.Model.Page;
 import interop.Model.Part;
-import interop.Model.PushConfig;
 import interop.Model.Status;
 import interop.Model.Task;
 import io.a2a.spec.AgentCard;
 import io.a2a.spec.TaskNotCancelableError;
 import io.a2a.spec.TaskNotFoundError;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.Map;
 import java.util.UUID;
-import java.util.concurrent.Callable;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
 /** The scenarios, for both lines of the SDK. */
-final class Suite {
+final class Suite extends Session {
     static final List<String> STANDARD = List.of(
             "card", "reply", "task", "part_details", "file_bytes", "fail", "stream", "multi_turn", "get_history",
             "cancel", "subscribe", "push_set_get", "push_list", "push_delete", "extended_card", "list_tasks",
@@ -35,22 +29,15 @@ final class Suite {
             "card_security", "stream_reply", "stream_ask", "stream_append", "stream_error", "subscribe_snapshot",
             "history_zero", "data_values", "push_get_by_id", "push_delivery");
 
-    // The SDK pads a shorter id with a space, which makes its own HTTP+JSON URL invalid.
-    private static final String FIRST_ID = "aa";
-    private static final String SECOND_ID = "bb";
-
     private final String base;
     private final String securedBase;
-    private final Webhook webhook;
-    private final Connection agent;
-    private final Calls calls;
+    private final PushScenarios push;
 
     Suite(String base, String securedBase, String binding, Webhook webhook) throws Exception {
+        super(new Connection(base, binding));
         this.base = base;
         this.securedBase = securedBase;
-        this.webhook = webhook;
-        agent = new Connection(base, binding);
-        calls = new Calls(agent);
+        push = new PushScenarios(agent, webhook);
     }
 
     /** Returns a remark on a scenario that passed, and throws for one that failed. */
@@ -75,9 +62,9 @@ final class Suite {
                 List<String> labels = watchThenCancel();
                 same(last(labels), "CANCELED", "last of " + labels);
             }
-            case "push_set_get" -> pushSetGet(FIRST_ID);
-            case "push_list" -> same(pushConfigIds(withTwoPushConfigs()), List.of(FIRST_ID, SECOND_ID), "listed");
-            case "push_delete" -> pushDelete();
+            case "push_set_get" -> push.setGet();
+            case "push_list" -> push.list();
+            case "push_delete" -> push.delete();
             case "extended_card" -> extendedCard();
             case "list_tasks" -> listTasks();
             case "not_found" -> expectError(TaskNotFoundError.class, () -> agent.get(Fixtures.MISSING_TASK));
@@ -92,90 +79,11 @@ final class Suite {
             case "stream_error" -> streamError();
             case "subscribe_snapshot" -> same(watchThenCancel().stream().limit(1).toList(), List.of("Task"), "first event");
             case "history_zero" -> same(agent.get(answer(start("ask")).id(), 0).historyIds(), List.of(), "history");
-            case "data_values" -> reply(Stream.of(List.of(1, "a"), "text", 0, false, null).map(Suite::data).toList());
-            case "push_get_by_id" -> pushSetGet(FIRST_ID, SECOND_ID);
-            case "push_delivery" -> pushDelivery();
+            case "data_values" -> reply(Stream.of(List.of(1, "a"), "text", 0, false, null).map(Session::data).toList());
+            case "push_get_by_id" -> push.getById();
+            case "push_delivery" -> push.delivery();
         }
         return "";
-    }
-
-    private static Part data(Object value) {
-        return new Part(Kind.DATA, value);
-    }
-
-    /** One part of each kind. With details, they also have file names and metadata. */
-    private static List<Part> richParts(boolean details) {
-        return List.of(
-                new Part(Kind.TEXT, Fixtures.TEXT, null, null, details ? Fixtures.PART_METADATA : null),
-                Fixtures.file(Fixtures.FILE_BYTES, details ? "blöb.bin" : null),
-                new Part(Kind.URL, Fixtures.FILE_URI, details ? "report.pdf" : null, "application/pdf", null),
-                data(Fixtures.DATA));
-    }
-
-    private static Message message(String command, List<Part> parts, Map<String, Object> metadata) {
-        var all = Stream.concat(Stream.of(Fixtures.text(command)), parts.stream()).toList();
-        return new Message("USER", null, null, all, metadata);
-    }
-
-    private static Message message(String command) {
-        return message(command, List.of(), null);
-    }
-
-    private static Message messageIn(String taskId, String contextId, String command) {
-        return new Message("USER", taskId, contextId, List.of(Fixtures.text(command)), null);
-    }
-
-    private static <T extends Event> T as(Class<T> type, Event event) {
-        same(event.label(), type.getSimpleName(), "result type");
-        return type.cast(event);
-    }
-
-    private static List<Object> contents(List<Part> parts) {
-        return parts.stream().map(Part::content).toList();
-    }
-
-    private static List<String> labels(List<Event> events) {
-        return events.stream().map(Event::label).toList();
-    }
-
-    private static <T> T last(List<T> items) {
-        check(!items.isEmpty(), "the stream ended with no event and no error");
-        return items.get(items.size() - 1);
-    }
-
-    private static void expectError(Class<? extends Throwable> type, Callable<?> call) throws Exception {
-        Object result;
-        try {
-            result = call.call();
-        } catch (Exception error) {
-            for (Throwable cause = error; cause != null; cause = cause.getCause()) {
-                if (type.isInstance(cause)) {
-                    return;
-                }
-            }
-            throw new Exception("expected " + type.getSimpleName(), error);
-        }
-        throw new AssertionError("expected " + type.getSimpleName() + ", got success: " + result);
-    }
-
-    private <T extends Event> T send(Class<T> type, Message message) throws Exception {
-        return as(type, agent.send(message, true));
-    }
-
-    private Task start(String command) throws Exception {
-        return send(Task.class, message(command));
-    }
-
-    private Task answer(Task task) throws Exception {
-        return send(Task.class, messageIn(task.id(), task.contextId(), "blue"));
-    }
-
-    private Task startSlow() throws Exception {
-        long started = System.nanoTime();
-        Task task = as(Task.class, agent.send(message("slow"), false));
-        check(System.nanoTime() - started < TimeUnit.SECONDS.toNanos(5), "non-blocking send blocked");
-        check(List.of("SUBMITTED", "WORKING").contains(task.state()), "unexpected state " + task.state());
-        return task;
     }
 
     /** The card's endpoints, which must all be under the base URL. */
@@ -249,41 +157,6 @@ final class Suite {
         }));
     }
 
-    private PushConfig addPushConfig(Task task, String id, boolean authenticated) throws Exception {
-        PushConfig config = new PushConfig(task.id(), id, webhook.url, "token-1",
-                authenticated ? List.of("Bearer") : null, authenticated ? "not-a-secret" : null);
-        same(calls.setPushConfig(config), config, "created config");
-        return config;
-    }
-
-    private void pushSetGet(String... ids) throws Exception {
-        Task task = start("ask");
-        List<PushConfig> configs = new ArrayList<>();
-        for (String id : ids) {
-            configs.add(addPushConfig(task, id, true));
-        }
-        for (PushConfig config : configs) {
-            same(agent.getPushConfig(task.id(), config.id()), config, "fetched config");
-        }
-    }
-
-    private Task withTwoPushConfigs() throws Exception {
-        Task task = start("ask");
-        addPushConfig(task, FIRST_ID, true);
-        addPushConfig(task, SECOND_ID, true);
-        return task;
-    }
-
-    private List<String> pushConfigIds(Task task) throws Exception {
-        return calls.listPushConfigs(task.id()).stream().map(PushConfig::id).sorted().toList();
-    }
-
-    private void pushDelete() throws Exception {
-        Task task = withTwoPushConfigs();
-        agent.deletePushConfig(task.id(), FIRST_ID);
-        same(pushConfigIds(task), List.of(SECOND_ID), "listed after delete");
-    }
-
     private void extendedCard() throws Exception {
         AgentCard card = calls.extendedCard();
         check(card.skills().size() > agent.card.skills().size(), "extended card has no extra skill");
@@ -312,7 +185,7 @@ final class Suite {
         List<Event> events = agent.stream(messageIn(id, null, "more"));
         same(events.stream().filter(Chunk.class::isInstance).map(chunk -> ((Chunk) chunk).append()).toList(),
                 List.of(true, true), "append");
-        same(agent.get(id).artifacts().stream().map(Suite::contents).toList(), List.of(Fixtures.CHUNKS), "stored artifact");
+        same(agent.get(id).artifacts().stream().map(Session::contents).toList(), List.of(Fixtures.CHUNKS), "stored artifact");
     }
 
     private void streamReply() throws Exception {
@@ -339,17 +212,5 @@ final class Suite {
                 throw error;
             }
         }
-    }
-
-    private void pushDelivery() throws Exception {
-        Task task = start("ask");
-        // The JS 1 agent sends the token only when there is no authentication.
-        addPushConfig(task, FIRST_ID, false);
-        answer(task);
-        for (int tries = 0; webhook.deliveries.stream().noneMatch(each -> Calls.isCompletion(each.body())); tries++) {
-            check(tries < 60, "no completion in the client's version among " + webhook.deliveries);
-            Thread.sleep(50);
-        }
-        same(last(webhook.deliveries).token(), "token-1", "token header");
     }
 }
