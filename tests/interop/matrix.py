@@ -16,14 +16,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tests.interop import peers
-from tests.interop.builds import CACHE, install
+from tests.interop.builds import CACHE
 from tests.interop.exemptions import EXEMPTIONS
 from tests.interop.processes import HOST, SetupError, capture, free_ports, serve
 from tests.interop.report import report
 from tests.interop.verdict import Cell, acceptable
-
-# The tests of agent frameworks take these from here.
-__all__ = ["GATEWAY", "HOST", "capture", "install", "serve"]
 
 GATEWAY = shlex.split(os.environ.get("A2A_GATEWAY", "")) or [sys.executable, "-m", "gateway"]
 # A client spends much of its time waiting for slow tasks and push notifications.

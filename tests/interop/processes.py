@@ -2,19 +2,21 @@
 
 import asyncio
 import ctypes
+import http.client
 import os
 import signal
 import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 HOST = "127.0.0.1"
-START_TIMEOUT_SECONDS = 60
+START_TIMEOUT_SECONDS = 240
 STOP_TIMEOUT_SECONDS = 5
+PROBE_TIMEOUT_SECONDS = 5
 PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 PR_SET_PDEATHSIG = 1
 
@@ -57,20 +59,30 @@ async def capture(argv: list[str], **options: Any) -> subprocess.CompletedProces
     return subprocess.CompletedProcess(argv, await process.wait(), stdout.decode(), stderr.decode())
 
 
-def listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def ready(port: int, path: str | None) -> bool:
+    """Tell whether the port listens and, if there is a path, answers it with 200."""
+    with closing(http.client.HTTPConnection(HOST, port, timeout=PROBE_TIMEOUT_SECONDS)) as probe:
+        try:
+            probe.connect()
+            if path is None:
+                return True
+            probe.request("GET", path)
+            return probe.getresponse().status == http.client.OK
+        except (OSError, http.client.HTTPException):
+            return False
 
 
-async def serve(stack: AsyncExitStack, name: str, argv: list[str], port: int, logs: Path) -> None:
-    """Start an agent or the gateway, to run until the stack closes, and wait until it listens."""
+async def serve(
+    stack: AsyncExitStack, name: str, argv: list[str], port: int, logs: Path, path: str | None = None, **options: Any
+) -> None:
+    """Start an agent or the gateway, to run until the stack closes, and wait until it is ready."""
     log = logs / f"{name}.log"
     with log.open("w") as output:
-        process = await stack.enter_async_context(running(argv, stdout=output, stderr=output))
+        process = await stack.enter_async_context(running(argv, stdout=output, stderr=output, **options))
     with suppress(TimeoutError):
         async with asyncio.timeout(START_TIMEOUT_SECONDS):
             while process.returncode is None:
-                if listening(port):
+                if ready(port, path):
                     return
                 await asyncio.sleep(0.1)
-    raise SetupError(f"{name} did not listen on port {port}; the end of {log}:\n{log.read_text()[-2000:]}")
+    raise SetupError(f"{name} did not start on port {port}; the end of {log}:\n{log.read_text()[-2000:]}")

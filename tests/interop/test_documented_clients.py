@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.interop import matrix, peers
+from tests.interop import matrix, peers, processes
 from tests.interop.snippets import FRAMEWORK_SNIPPETS, SNIPPETS, snippet
 
 KEY = "a-key-for-the-documented-clients"
@@ -62,11 +62,11 @@ def demo(start, tmp_path):
         config = tmp_path / "gateway.yaml"
         config.write_text(json.dumps(settings))
         serve = [*matrix.GATEWAY, "serve", "--demo", "--config", config]
-        url = await start("gateway", lambda port: [*serve, "--listen", f"{matrix.HOST}:{port}"])
+        url = await start("gateway", lambda port: [*serve, "--listen", f"{processes.HOST}:{port}"])
 
         async def run(name, **variables):
             argv = [*interpreter(EXAMPLES[name][0], tmp_path), snippet(name, "http://127.0.0.1:8080", url)]
-            return await matrix.capture(argv, cwd=tmp_path, env={"PATH": os.environ["PATH"], **variables})
+            return await processes.capture(argv, cwd=tmp_path, env={"PATH": os.environ["PATH"], **variables})
 
         return run
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.interop import matrix, peers
+from tests.interop import matrix, peers, processes
 
 
 @pytest.mark.parametrize("name", peers.AGENTS)
@@ -15,7 +15,7 @@ async def test_probe_recognises_the_agent_without_sending_a_message(start, tmp_p
 
     agent = await start(name, lambda port: [*peers.command("agent", name), "--port", str(port)])
 
-    done = await matrix.capture([*matrix.GATEWAY, "validate", agent, "--json"])
+    done = await processes.capture([*matrix.GATEWAY, "validate", agent, "--json"])
 
     report = json.loads(done.stdout)
     assert report["probe"] == [{"endpoint": agent, "outcome": "a2a"}]
