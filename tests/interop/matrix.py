@@ -71,13 +71,13 @@ async def run_client(
     return outcome
 
 
-async def run_pairs(clients: list[str], agents: list[str], scenarios: list[str], logs: Path) -> list[Cell]:
+async def run_pairs(clients: list[str], agents: list[str], scenarios: list[str], jobs: int, logs: Path) -> list[Cell]:
     main_task = asyncio.current_task()
     assert main_task
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(stop, lambda: main_task.cancelling() or main_task.cancel())
     ports = free_ports(["gateway", *agents])
-    slots = asyncio.Semaphore(PAIRS_AT_ONCE)
+    slots = asyncio.Semaphore(jobs)
 
     async def run_pair(client: str, agent: str) -> list[Cell]:
         async with slots:
@@ -104,8 +104,11 @@ def main() -> int:
         parser.add_argument(f"--{role}", nargs="+", default=[""], metavar="GLOB", help="only names that begin so")
     parser.add_argument("--only", nargs="+", choices=SCENARIOS + EXTRA, metavar="SCENARIO", help="of: %(choices)s")
     parser.add_argument("--extra", action="store_true", help="also run the harder scenarios")
+    parser.add_argument("--jobs", type=int, default=PAIRS_AT_ONCE, metavar="N", help="pairs at once (%(default)s)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every cell, with why each route failed")
     args = parser.parse_args()
+    if args.jobs < 1:
+        parser.error("--jobs must be at least 1")
     clients, agents = chosen(peers.CLIENTS, args.client), chosen(peers.AGENTS, args.agent)
     if not clients or not agents:
         parser.error("no pair matches --client and --agent")
@@ -114,7 +117,7 @@ def main() -> int:
     for peer in clients + agents:
         peers.installed(peer)
     logs = Path(tempfile.mkdtemp(prefix="logs-", dir=CACHE))
-    cells = asyncio.run(run_pairs(clients, agents, scenarios, logs))
+    cells = asyncio.run(run_pairs(clients, agents, scenarios, args.jobs, logs))
     print(report(cells, EXEMPTIONS))
     if args.json:
         args.json.write_text(json.dumps([cell._asdict() for cell in cells], indent=1))
