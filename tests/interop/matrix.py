@@ -89,6 +89,7 @@ async def run_pairs(clients: list[str], agents: list[str], scenarios: list[str],
         await serve(stack, "gateway", gateway_command(ports["gateway"], logs), ports["gateway"], logs)
         for agent in agents:
             await serve(stack, agent, [*peers.command("agent", agent), "--port", str(ports[agent])], ports[agent], logs)
+            await run_client(agent, f"{HOST}:{ports[agent]}", None, peers.sdk_of(agent).get("warm_up", []))
         async with asyncio.TaskGroup() as group:
             runs = [group.create_task(run_pair(client, agent)) for client, agent in product(clients, agents)]
     return [cell for run in runs for cell in run.result()]

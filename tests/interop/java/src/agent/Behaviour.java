@@ -24,7 +24,7 @@ final class Behaviour {
         void artifact(List<Part> parts, String id, String name, Boolean append, Boolean lastChunk);
     }
 
-    // The SDK's HTTP+JSON server can reorder events that come in a burst, so there are gaps between them.
+    // The SDK's servers can reorder events that come in a burst, so there are gaps between them.
     private static final int EVENT_GAP_MILLIS = 30;
     private static final int SLOW_UPDATES = 50;
     private static final int SLOW_INTERVAL_MILLIS = 200;
