@@ -50,6 +50,8 @@ async def test_what_is_left_at_the_deadline_ends_with_an_error_that_says_so(gate
     await gateway.listeners.drain()
     assert (await stream).message.startswith("stream_interrupted: The gateway is shutting down")
     assert (await call).message.startswith("agent_timeout: The gateway is shutting down")
+    assert "get it, or subscribe to it" in (await stream).message
+    assert "subscribe" not in (await call).message  # its caller has no task id
     await eventually(lambda: all(peer.closed for peer in raw.peers))
 
 

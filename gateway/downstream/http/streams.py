@@ -19,6 +19,7 @@ from gateway.upstream.base import Events, Stream
 
 _CONTENT_TYPE = "text/event-stream; charset=utf-8"
 _UNBUFFERED = (("Cache-Control", "no-cache, no-store, no-transform"), ("X-Accel-Buffering", "no"))
+_KEEP_ALIVE = b": keep-alive\n\n"
 _MAX_REPORTED = 64
 
 
@@ -64,7 +65,7 @@ class EventWriter:
         try:
             if opened_with is not None:
                 self.headers = opened_with
-                await self._write(b"")
+                await self._write(_KEEP_ALIVE)
             async for events in stream:
                 self.headers = events.headers or self.headers
                 if events:
@@ -75,7 +76,7 @@ class EventWriter:
             self._keepalive.close()
             if self._pinging:
                 self._pinging.cancel()
-        response = self.response or await self._write(b"")
+        response = self.response or await self._write(_KEEP_ALIVE)
         response.end()
         return response
 
@@ -138,5 +139,5 @@ class EventWriter:
 
     async def _ping(self) -> None:
         with suppress(ConnectionError):
-            await self._write(b": keep-alive\n\n")
+            await self._write(_KEEP_ALIVE)
         self._pinging = None

@@ -45,14 +45,19 @@ class StreamState:
                 # 1.0 has no such field, and the Java SDK refuses an event that has one.
                 for form in event.forms("statusUpdate"):
                     del form["final"]
+            if self.task_state == UNSPECIFIED:
+                self._on_unknown()
         elif task := value.get("task"):
             self._on_task(task)
         elif value:
             self._on_message()
         else:
-            # An event that cannot be read may have made an artifact, or have been the last.
-            self._knows_all_artifacts, self.phase = False, max(self.phase, Phase.MAY_END)
+            self._on_unknown()
         return [event]
+
+    def _on_unknown(self) -> None:
+        """An event whose meaning is not known may have made an artifact, or have been the last."""
+        self._knows_all_artifacts, self.phase = False, max(self.phase, Phase.MAY_END)
 
     def _on_artifact(self, event: Payload, update: Json) -> None:
         if self.phase < Phase.COMPLETE or (self.phase is Phase.COMPLETE and self.task_state in INTERRUPTED):
