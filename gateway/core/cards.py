@@ -4,10 +4,8 @@ import hashlib
 from dataclasses import replace
 
 from gateway.discovery.endpoints import verified
-from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.cards.reading import require_card
-from gateway.protocol.cards.writing import rewrite_card
-from gateway.protocol.clients import client_traits
+from gateway.protocol.cards.writing import CardForm, rewrite_card
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.jsontext import UNKNOWN_SIZE, dumps
 from gateway.upstream import failures
@@ -15,35 +13,31 @@ from gateway.upstream.base import Result
 from gateway.upstream.resolution import Resolution
 
 
-def served_card(resolution: Resolution, url: str, user_agent: str) -> tuple[bytes, str]:
-    """The card's text and its ETag. `url` is the agent's URL at this gateway."""
-    bare_scopes = client_traits(user_agent).bare_scopes
-    if cached := resolution.served.get((url, bare_scopes)):
+def served_card(resolution: Resolution, form: CardForm) -> tuple[bytes, str]:
+    """The card's text and its ETag."""
+    if cached := resolution.served.get(form):
         return cached
     endpoint = resolution.routes_in_use()[0].endpoint
     injected = endpoint.injected_credentials if endpoint.trusted else ()
     endpoints = [route.endpoint.interface.url for route in resolution.routes]
-    card = rewrite_card(resolution.document(), url, injected, endpoints=endpoints, bare_scopes=bare_scopes)
+    card = rewrite_card(resolution.document(), form, injected, endpoints)
     body = bytes(memoryview(dumps(card)))  # the copy has none of orjson's spare room, since it is kept
     served = body, f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
-    _cache(resolution, url, bare_scopes, served)
+    if len(body) <= resolution.room_for_served_bytes:
+        _cache(resolution, form, served)
     return served
 
 
-def _cache(resolution: Resolution, url: str, bare_scopes: bool, served: tuple[bytes, str]) -> None:
-    """Keep this form of the card, and with it the other form for the same URL if there is room for both."""
-    room = resolution.room_for_served_bytes - len(served[0])
-    if room < 0:
-        return
-    other = resolution.served.get((url, not bare_scopes))
-    if other == served:  # a card with no security requirements is the same in both forms, so one copy is enough
-        served = other
-    resolution.served = {(url, bare_scopes): served}
-    if other and (other is served or len(other[0]) <= room):
-        resolution.served[url, not bare_scopes] = other
+def _cache(resolution: Resolution, form: CardForm, served: tuple[bytes, str]) -> None:
+    """Keep this form of the card, and with it the other forms for the same URL if there is room for all."""
+    kept = {other: text for other, text in resolution.served.items() if other.base == form.base}
+    # A card with no security is the same in every form, so one copy is enough.
+    kept[form] = next((text for text in kept.values() if text == served), served)
+    fits = sum(len(body) for body, _ in set(kept.values())) <= resolution.room_for_served_bytes
+    resolution.served = kept if fits else {form: served}
 
 
-def served_extended_card(result: Result, url: str, version: Version, user_agent: str) -> Result:
+def served_extended_card(result: Result, form: CardForm) -> Result:
     card, endpoint = result.value, result.endpoint
     try:
         require_card(card, "it")
@@ -53,6 +47,4 @@ def served_extended_card(result: Result, url: str, version: Version, user_agent:
     if "signatures" in card:
         card = verified(endpoint.agent, card, endpoint.interface.written)
     result.context.source_bytes = UNKNOWN_SIZE
-    endpoints, bare_scopes = [endpoint.interface.url], client_traits(user_agent).bare_scopes
-    card = rewrite_card(card, url, endpoint.injected_credentials, version, endpoints=endpoints, bare_scopes=bare_scopes)
-    return replace(result, value=card)
+    return replace(result, value=rewrite_card(card, form, endpoint.injected_credentials, [endpoint.interface.url]))

@@ -260,6 +260,7 @@ class NotA2A(Exception):
 
     def __init__(self, found: str, document: Any = None) -> None:
         super().__init__(found)
+        self.document = document
         self.said = explanation(document)
 
 

@@ -43,9 +43,9 @@ _WRAPPED = "data_part_compat"
 
 def bare_event_key(wire: Json) -> str | None:
     """What an untagged, unwrapped result is. Agents ported from 0.3 by hand forget the wrapper of 1.0."""
-    if "artifact" in wire:
+    if type(wire.get("artifact")) is dict:
         return "artifactUpdate"
-    if "status" in wire:
+    if type(wire.get("status")) is dict:
         return "task" if "id" in wire else "statusUpdate"
     return "message" if "role" in wire else None
 

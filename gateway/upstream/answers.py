@@ -3,6 +3,7 @@
 Between peers that agree, it passes as it came, and is read only to learn what it says. Otherwise it is translated.
 """
 
+from contextlib import suppress
 from typing import Any
 
 from gateway.discovery.endpoints import Endpoint
@@ -10,7 +11,12 @@ from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.errors import Malformed
 from gateway.protocol.operations import EXTENDED_CARD, UNKNOWN
 from gateway.protocol.schemas import ABSENT, CodecContext, Payload
+from gateway.protocol.schemas.objects import EVENTS
+from gateway.protocol.text import snake_case
 from gateway.upstream.failures import malformed_answer
+
+_OUTLINE_KEYS = (*EVENTS, "kind", "id", "status", "state", "final", "append", "artifact", "artifacts", "artifactId")
+_OUTLINE = frozenset({*_OUTLINE_KEYS, *map(snake_case, _OUTLINE_KEYS)})
 
 
 def read_answer(name: str, wire: Any, source: Endpoint, caller: Dialect, dropped: dict[str, str], size: int) -> Payload:
@@ -20,14 +26,25 @@ def read_answer(name: str, wire: Any, source: Endpoint, caller: Dialect, dropped
     if name == UNKNOWN.result:
         return Payload({}, context, wire)
     if schema is not caller.schema or caller not in source.verbatim_callers or name == EXTENDED_CARD.result:
-        return Payload(schema.read(name, wire, context), context)
+        value = schema.read(name, wire, context)
+        if caller in source.verbatim_callers:
+            context.schema = caller.schema  # so the caller gets the fields that A2A does not define
+        return Payload(value, context)
     wire = schema.repair(name, wire, context)
     context.dropped = {}  # nothing is lost by what the reader cannot place
-    try:
+    with suppress(Malformed):
         return Payload(schema.codecs[name].read(wire, context), context, wire)
-    except Malformed:
-        context.files.clear()
-        return Payload({}, context, wire)
+    context.files.clear()
+    with suppress(Malformed):
+        return Payload(schema.codecs[name].read(_outline(wire), context), context, wire)
+    return Payload({}, context, wire)
+
+
+def _outline(wire: Any) -> Any:
+    """What a task or an event says about itself, without its content. One odd part must not hide a task's state."""
+    if type(wire) is list:
+        return list(map(_outline, wire))
+    return {key: _outline(wire[key]) for key in wire if key in _OUTLINE} if type(wire) is dict else wire
 
 
 def write_answer(name: str, payload: Payload, source: Endpoint, caller: Dialect) -> Any:

@@ -66,6 +66,8 @@ class Options:
     has_push_config: Final[bool] = False
     has_files: Final[bool] = False
     defect: Final[Malformed | None] = None
+    is_bare_config: Final[bool] = False
+    """The body is a push config, without the request message around it that the proto of 0.3 has."""
 
     @classmethod
     def of(cls, params: Params) -> "Options":
@@ -79,7 +81,9 @@ class Options:
             waits = not at_once if at_once is not None else False if pushes else None
             return cls(task_id, "", tenant, configuration.get("historyLength"), waits, pushes, has_files, defect)
         if "taskId" in value:
-            return cls(value["taskId"], value.get("id", ""), tenant, has_push_config="url" in value, defect=defect)
+            ids = value["taskId"], value.get("id", ""), tenant
+            is_bare = type(params.body) is dict and "config" not in params.body
+            return cls(*ids, has_push_config="url" in value, defect=defect, is_bare_config=is_bare)
         return cls(value.get("id", ""), "", tenant, value.get("historyLength"), waits=False, defect=defect)
 
 

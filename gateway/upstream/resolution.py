@@ -7,6 +7,7 @@ from gateway.discovery.endpoints import card_document, read_endpoints
 from gateway.discovery.fetch import CardFetch, FetchedCard
 from gateway.discovery.steps import Steps
 from gateway.protocol.bindings.dialect import Dialect, Version
+from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.dialects import CALLER_DIALECTS, VERSIONS
 from gateway.protocol.operations import Operation
 from gateway.protocol.schemas import Json
@@ -40,8 +41,8 @@ class Resolution:
         self._by_caller = _preferred(self.routes)
         self._upstreams: dict[tuple[Route, Operation, Dialect], Upstream] = {}
         self.fetched_at = self.expires_at = self.refresh_at = 0.0
-        self.served: dict[tuple[str, bool], tuple[bytes, str]] = {}
-        """The body and the ETag of the card as it was last rewritten, by base URL and by whether scopes are bare."""
+        self.served: dict[CardForm, tuple[bytes, str]] = {}
+        """The body and the ETag of the card as it was rewritten for callers."""
 
     def document(self) -> Json:
         return card_document(self.agent, self.card)

@@ -30,4 +30,23 @@ EXEMPTIONS = [
     Exemption("*", "java03-rest", "reply task part_details stream_reply", "the agent cannot read null or {} in data"),
     Exemption("*", "java03-rest", "data_values", "the agent refuses the part metadata that marks a wrapped value"),
     Exemption("js03-*", "java03-*", "push_delivery", "the agent cannot take a push config in a first blocking send"),
+    Exemption("java1-*", "*", "push_*", "the pre-release reads a push config only in the shape of a draft of 1.0"),
+    Exemption(
+        "java1-*",
+        "*1-*",
+        "cancel subscribe subscribe_snapshot",
+        "the pre-release cannot ask an agent of 1.0 not to wait",
+    ),
+    Exemption(
+        "*03-rest but java03-*",
+        "java03-rest",
+        "get_history",
+        "the agent ignores historyLength, unless normalize is set",
+    ),
+    Exemption(
+        "*03-rest but go03-*",
+        "go03-rest",
+        "stream_ask",
+        "the agent omits final at input-required, unless normalize is set",
+    ),
 ]

@@ -14,7 +14,7 @@ from gateway.protocol.addresses import Address
 from gateway.protocol.bindings.dialect import InvalidEnvelope, invalid_params
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import parse_card
-from gateway.protocol.cards.writing import rewrite_card
+from gateway.protocol.cards.writing import CardForm, rewrite_card
 from gateway.protocol.dialects import DIALECTS
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, dumps
@@ -75,7 +75,9 @@ def check_card(body):
             assert found and all(item.url.scheme == "https" and item.tenant not in (".", "..") for item in found)
             assert not settings.get("use_card_origin") or {item.url.origin for item in found} == {_HOME.origin}
     for version in (None, "0.3", "1.0"):
-        served = parse_card(dumps(rewrite_card(card, "https://gateway.example/a", {"x-key"}, version)), "", LIMITS)
+        served = parse_card(
+            dumps(rewrite_card(card, CardForm("https://gateway.example/a", version), {"x-key"})), "", LIMITS
+        )
         assert {item.url.host for item in usable_interfaces(served, "", None)} == {"gateway.example"}
 
 

@@ -16,7 +16,7 @@ CARD = {
 
 
 def filtered(fields):
-    return EndpointFilter(CARD, [Url.parse("http://billing.svc:8080/a2a")]).apply(fields)
+    return EndpointFilter(CARD, [Url.parse("http://billing.svc:8080/a2a")]).apply(fields, is_card=True)
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,11 @@ def test_long_text_takes_linear_time(unit):
     started = time.process_time()
     filtered({"endpoint": text, "note": "//" + text, text: 1})
     assert time.process_time() - started < 5  # reading it once for each character would take minutes
+
+
+def test_address_of_a_third_party_stays_in_an_extension_and_in_a_table_of_urls():
+    extension = {"uri": "urn:pay", "required": True, "params": {"endpoint": "https://facilitator.example/pay"}}
+    urls = {"billingUrl": "https://pay.example/x"}
+    fields = {"capabilities": {"extensions": [extension]}, "x-urls": urls | {"a2a": "https://direct.example/"}}
+    card = served(**fields)
+    assert (card["capabilities"]["extensions"], card["x-urls"]) == ([extension], urls)

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.config.settings import Limits
 from gateway.protocol.cards.reading import parse_card
-from gateway.protocol.cards.writing import rewrite_card
+from gateway.protocol.cards.writing import CardForm, rewrite_card
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.requests import decode_request
@@ -37,7 +37,7 @@ def parsing(stream):
 
 def rewriting(**fields):
     body = json.dumps({"name": "A", "skills": [], **fields}).encode()
-    return lambda: dumps(rewrite_card(parse_card(body, "card", LIMITS), "http://gateway"))
+    return lambda: dumps(rewrite_card(parse_card(body, "card", LIMITS), CardForm("http://gateway")))
 
 
 SHAPES = {

@@ -10,7 +10,7 @@ from a2a.types import AgentCard
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE
-from gateway.protocol.cards.writing import rewrite_card
+from gateway.protocol.cards.writing import CardForm, rewrite_card
 
 # Without this, importing the SDK's client warns of its own tracing.
 with mock.patch.dict(os.environ, OTEL_INSTRUMENTATION_A2A_SDK_ENABLED="false"):
@@ -22,11 +22,11 @@ BASE = "https://gateway.example/agents/a.example"
 def served(supplied=(), version=None, **fields):
     """Every form is also given to the SDK's readers. That of 1.0 alone is read strictly, as SDK 1.0.0 does."""
     card = {"name": "n", "url": "https://a.example", **fields}
-    parse_agent_card(copy.deepcopy(rewrite_card(card, BASE, supplied)))
-    AgentCard03.model_validate(rewrite_card(card, BASE, supplied))
-    AgentCard03.model_validate(rewrite_card(card, BASE, supplied, "0.3"))
-    ParseDict(rewrite_card(card, BASE, supplied, "1.0"), AgentCard())
-    return rewrite_card(card, BASE, supplied, version)
+    parse_agent_card(copy.deepcopy(rewrite_card(card, CardForm(BASE), supplied)))
+    AgentCard03.model_validate(rewrite_card(card, CardForm(BASE), supplied))
+    AgentCard03.model_validate(rewrite_card(card, CardForm(BASE, "0.3"), supplied))
+    ParseDict(rewrite_card(card, CardForm(BASE, "1.0"), supplied), AgentCard())
+    return rewrite_card(card, CardForm(BASE, version), supplied)
 
 
 async def test_card_leads_callers_of_both_generations_back_to_the_gateway(gateway, agent):

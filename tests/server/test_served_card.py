@@ -123,12 +123,15 @@ async def test_etag_of_one_form_does_not_stand_for_the_other(gateway, agent):
     held = {"If-None-Match": (await gateway.card(agent, headers=GO)).headers["ETag"]}
     for headers, status in ((held | GO, 304), (held, 200)):
         reply = await gateway.card(agent, headers=headers)
-        assert (reply.status, reply.headers["Vary"]) == (status, "User-Agent")
+        assert (reply.status, reply.headers["Vary"]) == (status, "User-Agent, A2A-Version")
 
 
 @pytest.mark.parametrize(
     ("settings", "vary"),
-    [({}, "User-Agent, X-Forwarded-Host, X-Forwarded-Proto"), ({"public_url": "https://gw.example"}, "User-Agent")],
+    [
+        ({}, "User-Agent, A2A-Version, X-Forwarded-Host, X-Forwarded-Proto"),
+        ({"public_url": "https://gw.example"}, "User-Agent, A2A-Version"),
+    ],
 )
 async def test_vary_names_the_forwarded_headers_where_they_count(make_gateway, agent, settings, vary):
     gateway = await make_gateway(trusted_proxies=["127.0.0.1"], **settings)
@@ -174,3 +177,10 @@ async def test_key_of_a_scheme_with_no_type_is_guarded_as_a_credential(make_gate
     agent.card = card_for(f"http://elsewhere.test:{agent.port}/a2a", **scheme)
     gateway = await make_gateway({"elsewhere.test": ["127.0.0.1"]})
     assert (await gateway.send(agent, headers={"X-Secret": "mine"})).reason == "credentials_withheld"
+
+
+async def test_caller_that_states_10_gets_schemes_in_that_shape_alone(gateway, agent):
+    agent.card["securitySchemes"] = {"login": {"type": "http", "scheme": "basic"}}
+    wrapped = {"httpAuthSecurityScheme": {"scheme": "basic"}}
+    for headers, scheme in (({"A2A-Version": "1.0"}, wrapped), ({}, {"type": "http", "scheme": "basic", **wrapped})):
+        assert (await gateway.card(agent, headers=headers)).json["securitySchemes"] == {"login": scheme}

@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.support import rpc_error
 from tests.translation.generated import AGREEING, Generator
 from tests.translation.pairs import CALL_ID, J1, J3, PAIRS, R1, R3, Events, Refusal, Request, enveloped, method, sending
-from tests.translation.samples import DONE, HELLO, REPLY, REQUESTS, RESULTS, STARTED, TASK, hello
+from tests.translation.samples import CONFIG, DONE, HELLO, REPLY, REQUESTS, RESULTS, STARTED, TASK, hello
 
 
 @pytest.fixture
@@ -48,7 +48,9 @@ async def test_each_operation_passes_unchanged(pairs, operation):
         assert (outcome.result or None) == (results[agent] or None), (caller, agent)
 
 
-@pytest.mark.parametrize("result", [None, "done", 7, [], ["a"], {}, {"kind": "note", "status": {}}], ids=str)
+@pytest.mark.parametrize(
+    "result", [None, "done", 7, [], ["a"], {}, {"kind": "note", "status": {}}, {"status": "indexing"}], ids=str
+)
 async def test_result_of_any_shape_is_passed_on(pairs, result):
     for dialect in (J3, J1):
         assert (await pairs.call(dialect, dialect, hello(dialect), result)).result == result
@@ -126,6 +128,11 @@ REPAIRS = {
         J1,
         {"task": holding({"kind": "file", "file": {"uri": "u", "name": "n"}, "x": 1}, kind="task")},
         {"task": holding({"url": "u", "filename": "n", "x": 1})},
+    ),
+    "file among nulls": (
+        R1,
+        {"task": holding({"kind": "file", "data": None, "file": {"uri": "u"}})},
+        {"task": holding({"url": "u"})},
     ),
     "file of 1.0": (
         R3,
@@ -207,3 +214,12 @@ async def test_task_lists_of_03_are_guarded_like_those_of_10(make_gateway, make_
     assert (await gateway.rpc(by_rpc, "tasks/list", {})).reason == "forbidden"
     assert (await gateway.get(gateway.base(by_rest) + "/v1/tasks")).reason == "forbidden"
     assert by_rpc.calls == by_rest.calls == []
+
+
+async def test_bare_push_config_gets_its_wrapper_unless_the_agent_refuses_that(pairs):
+    bare = Request("POST", "/v1/tasks/T/pushNotificationConfigs", CONFIG[R3])
+    assert (await pairs.call(R3, R3, bare, CONFIG[R3])).received == REQUESTS["push_set"][R3]
+    refusal = Refusal(400, {"code": -32602, "message": "pushNotificationConfig is required"})
+    outcome = await pairs.call(R3, R3, bare, refusal, CONFIG[R3])
+    assert (outcome.seen[1].json, outcome.result) == (CONFIG[R3], CONFIG[R3])
+    assert len((await pairs.call(R3, R3, REQUESTS["push_set"][R3], refusal)).seen) == 1

@@ -120,3 +120,28 @@ async def test_agent_of_01_is_named_as_such(gateway, make_agent, operation):
     agent.answer = lambda seen: rpc_error(-32001 if seen.json["method"] == "tasks/get" else -32601)
     reply = await R1.call(gateway, agent, operation)
     assert (reply.reason, "A2A 0.1" in reply.message) == ("unsupported_version", True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"jsonrpc": "2.0", "id": 1, "error": {"message": "Out of tokens"}},
+        {"id": "request-1", "error": "Out of tokens"},
+        {"type": "about:blank", "title": "Limit", "status": 429, "detail": "Out of tokens"},
+    ],
+    ids=["envelope", "with an id", "problem details"],
+)
+async def test_error_under_status_200_is_no_success(gateway, make_agent, body):
+    agent = await make_agent(R1.name)
+    agent.answer = in_turn(body, R1.stream(R1.task("working"), body))
+    for operation in ("send", "stream"):
+        assert (await J1.call(gateway, agent, operation)).message == "Out of tokens"
+
+
+async def test_refusal_by_a_web_framework_is_invalid_params(gateway, make_agent):
+    agent, body = await make_agent(R1.name), {"detail": [{"loc": ["message"], "msg": "Field required"}]}
+    agent.answer = lambda seen: web.json_response(body, status=422)
+    reply = await gateway.send(agent)
+    assert (reply.status, reply.json) == (422, body)
+    error = (await J3.call(gateway, agent, "send")).json["error"]
+    assert (error["code"], error["data"]) == (-32602, body)

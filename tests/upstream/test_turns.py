@@ -184,3 +184,11 @@ async def test_silent_subscription_to_a_finished_task_ends(gateway, make_agent, 
     agent.answer = lambda seen: J3.answer(J3.task()) if seen.json["method"] == "tasks/get" else silent(seen)
     async with asyncio.timeout(20):
         assert (await R1.call(gateway, agent, "subscribe")).events == [R1.task()]
+
+
+async def test_odd_part_does_not_hide_the_state_of_its_task(gateway, agent):
+    odd = {"artifactId": "A", "parts": [{"video": "x"}]}
+    agent.answer = in_turn(J1.answer(J1.task("working")), J1.answer(J1.bare_task(artifacts=[odd])))
+    assert (await gateway.send(agent)).json == R1.task(artifacts=[odd])
+    agent.answer = J1.stream(J1.task("working"), J1.tagged("artifactUpdate", {"artifact": odd}))
+    assert (await gateway.stream(agent)).message.startswith("stream_interrupted: ")

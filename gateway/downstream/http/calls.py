@@ -18,6 +18,7 @@ from gateway.downstream.http.streams import EventWriter
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES, body_size, send_body, streamed, until_read
 from gateway.protocol.bindings.dialect import Decoded, Envelope, InvalidEnvelope, Params
 from gateway.protocol.bindings.rest import SDK_PREFIX
+from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.dialects import DIALECTS, REST_03, REST_10
 from gateway.protocol.errors import CallError, GatewayError, Headers, Reason, reason_of
 from gateway.protocol.jsontext import JsonLimits
@@ -129,7 +130,7 @@ class CallHandler:
         try:
             if operation is EXTENDED_CARD:
                 url = agent_url(self._http, self._gateway.setup.settings, call.agent.address)
-                result = served_extended_card(result, url, dialect.version, self._http.headers.get("User-Agent", ""))
+                result = served_extended_card(result, CardForm(url, dialect.version, traits_of(self._http).bare_scopes))
             elif operation is LIST and dialect.is_03 and traits_of(self._http).paged_tasks:
                 name = "TaskPage"
             wire = write_answer(name, result, result.endpoint, dialect)

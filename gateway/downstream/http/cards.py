@@ -6,10 +6,12 @@ from gateway.config.settings import Settings
 from gateway.core.cards import served_card
 from gateway.core.gateway import Gateway
 from gateway.downstream.http.forwarded import agent_url
-from gateway.downstream.http.replies import error_reply
+from gateway.downstream.http.replies import error_reply, traits_of
 from gateway.downstream.http.writing import within_budget
 from gateway.protocol.bindings.dialect import JSON
+from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.requests import VERSION_HEADER
 from gateway.telemetry.record import OK, CallRecord
 
 
@@ -19,8 +21,9 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
     try:
         caller, agent = await setup.admission.admit(request.headers, name, record)
         resolution = await setup.resolver.resolve(agent)
+        is_10 = request.headers.get(VERSION_HEADER, "").startswith("1")
         url = agent_url(request, setup.settings, agent.address)
-        body, etag = served_card(resolution, url, request.headers.get("User-Agent", ""))
+        body, etag = served_card(resolution, CardForm(url, None, traits_of(request).bare_scopes, is_10))
         record.outcome = OK
     except Exception as raised:
         error = raised if isinstance(raised, GatewayError) else reporter.bug(raised)
@@ -43,7 +46,7 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
 def _vary(settings: Settings) -> str:
     """The request headers that the card depends on. Host is left out, since it is part of the URL that caches go by."""
     is_forwarded = settings.trusted_proxies and not settings.public_url
-    return "User-Agent, X-Forwarded-Host, X-Forwarded-Proto" if is_forwarded else "User-Agent"
+    return f"User-Agent, {VERSION_HEADER}" + (", X-Forwarded-Host, X-Forwarded-Proto" if is_forwarded else "")
 
 
 def _no_agent() -> GatewayError:

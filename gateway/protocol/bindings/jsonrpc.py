@@ -109,7 +109,7 @@ class JsonRpc(Dialect):
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
         if type(document) is dict:
             error = document.get("error")
-            if error is None and 200 <= status < 300:
+            if not error and 200 <= status < 300:
                 if "result" in document:
                     return document["result"]
                 if operation in (PUSH_DELETE, UNKNOWN) and "jsonrpc" in document:

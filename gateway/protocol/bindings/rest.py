@@ -139,7 +139,11 @@ class Rest(Dialect):
         return Outgoing(verb, path, _query(in_query), b"")
 
     def unwrap(self, document: Any, operation: Operation, status: int = 200, names_task: bool = False) -> Any:
-        if 200 <= status < 300 and not is_error(document) and (document is not None or operation is PUSH_DELETE):
+        if (
+            200 <= status < 300
+            and not is_error(document, self.is_03)
+            and (document is not None or operation is PUSH_DELETE)
+        ):
             is_jsonrpc = type(document) is dict and "jsonrpc" in document
             return document.get("result", document) if is_jsonrpc else document
         raise read_error(document, self.is_03, operation, status, names_task)

@@ -27,6 +27,7 @@ _RPC_STATUSES = {
     503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
 }
+_RESULT_KEYS = ("task", "message", "statusUpdate", "artifactUpdate", "status", "artifact", "result")
 _MAX_NAME_LENGTH = 256
 
 
@@ -38,15 +39,15 @@ def _bare_name(name: str) -> str:
 _CODE_BY_NAME = {_bare_name(name): code for code in Code for name in (code.name, code.class_name)}
 
 
-def is_error(document: Any) -> bool:
+def is_error(document: Any, is_03: bool) -> bool:
     """Whether a body holds an error although its status is that of a success, as it must within a stream."""
     if type(document) is not dict:
         return False
-    if type(error := document.get("error")) is not dict and type(document.get("message")) is not str and not error:
+    has_message = type(document.get("message")) is str and (is_03 or "code" in document)
+    is_problem = type(status := document.get("status")) is int and status >= 400
+    if not (document.get("error") or has_message or is_problem):
         return False
-    return document.keys().isdisjoint(("id", "kind", "task", "statusUpdate", "artifactUpdate")) or (
-        type(error) is dict and "code" in error
-    )
+    return not any(type(document.get(key)) is dict for key in _RESULT_KEYS)
 
 
 def read_error(document: Any, is_03: bool, operation: Operation, status: int, names_task: bool) -> Exception:
@@ -57,7 +58,7 @@ def read_error(document: Any, is_03: bool, operation: Operation, status: int, na
     described = document["error"] if nested else document
     data = described.get("details", described.get("data"))
     code = _stated_code(described, data)
-    is_own_form = nested and not is_03 and (code is None or code is known_code(data))
+    is_own_form = nested and "jsonrpc" not in document and not is_03 and (code is None or code is known_code(data))
     if code is None and (status < 300 or type(described.get("message")) is str):
         if is_03 and not nested:
             code = _implied_code(operation, status, names_task)

@@ -1,7 +1,8 @@
 """Takes the addresses of an agent's endpoint out of free-form JSON, since they would lead callers past the gateway.
 
-A string is such an address if it names one of the agent's interfaces, or if it is any address under a key that means
-an endpoint. Only the innermost field or list item is removed, along with the containers that this leaves empty.
+A string is such an address if it names one of the agent's interfaces, or if it stands under a key that means an
+endpoint and is relative or on the agent's host. At the top of a card, any address under such a key counts.
+Only the innermost field or list item is removed, along with the containers that this leaves empty.
 """
 
 import re
@@ -20,6 +21,7 @@ _LINK_WORDS = frozenset(
     | {"token", "authorization", "authorize", "refresh", "revocation", "revoke"}
 )
 _WORD = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
+_BINDING_KEY = re.compile(r"a2a|rpc|rest|http|agent|message|task|stream|endpoint", re.I)
 _PLAIN_URL_KEY = re.compile(r"ur[il]s?", re.I)
 
 # The possessive quantifiers and the lookbehinds keep these patterns from reading any character more than a few times.
@@ -45,6 +47,8 @@ class _Meaning(Enum):
 
     NOTHING = auto()
     ENDPOINT = auto()
+    """An endpoint of something, which may be a third party's, as in an extension's params."""
+    AGENTS_ENDPOINT = auto()
     LINK = auto()
 
 
@@ -67,9 +71,9 @@ class EndpointFilter:
         self._locations = {each._replace(path=path) for each in own for path in (each.path or "", None)}
         self._hosts = {location.host for location in own}
 
-    def apply(self, fields: Json) -> Json:
+    def apply(self, fields: Json, is_card: bool = False) -> Json:
         """Return these fields without the addresses of the endpoint."""
-        kept = self._filtered(fields, None)
+        kept = self._filtered(fields, None if is_card else _Meaning.NOTHING)
         return kept if type(kept) is dict else {}
 
     def _filtered(self, value: Any, meaning: _Meaning | None) -> Any:
@@ -90,19 +94,26 @@ class EndpointFilter:
     def _is_endpoint(self, text: str, meaning: _Meaning | None) -> bool:
         if meaning is _Meaning.LINK:
             return False
-        if meaning is _Meaning.ENDPOINT and (text.lower() in self._hosts or _ANY_ADDRESS.search(text)):
-            return True
+        if meaning in (_Meaning.ENDPOINT, _Meaning.AGENTS_ENDPOINT):
+            if text.lower() in self._hosts:
+                return True
+            hosts = {location.host for location in _locations(text)} if "://" in text else None
+            is_foreign = meaning is _Meaning.ENDPOINT and hosts and self._hosts.isdisjoint(hosts)
+            if _ANY_ADDRESS.search(text) and not is_foreign:
+                return True
         return text in self._relative_urls or not self._locations.isdisjoint(_locations(text))
 
 
 def _meaning_of(key: str, outer: _Meaning | None) -> _Meaning:
     """Return the meaning of a key, given that of the key around it, if there is one."""
-    if outer and _PLAIN_URL_KEY.fullmatch(key):
+    if outer in (_Meaning.ENDPOINT, _Meaning.AGENTS_ENDPOINT, _Meaning.LINK) and _PLAIN_URL_KEY.fullmatch(key):
         return outer
     if not _LINK_WORDS.isdisjoint(map(str.lower, _WORD.findall(key))):
         return _Meaning.LINK
+    if outer is _Meaning.AGENTS_ENDPOINT:
+        return outer if _BINDING_KEY.search(key) else _Meaning.ENDPOINT
     if outer is _Meaning.ENDPOINT or MADE_UP_ADDRESS_KEY.search(key.removeprefix("x-")):
-        return _Meaning.ENDPOINT
+        return _Meaning.ENDPOINT if outer else _Meaning.AGENTS_ENDPOINT
     return _Meaning.NOTHING
 
 

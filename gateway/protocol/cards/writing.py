@@ -1,7 +1,7 @@
 """Rewrites an agent's card for callers: every address leads to the gateway, and every field is as SDKs require it."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.bindings.rest import SDK_PREFIX
@@ -23,35 +23,36 @@ _EMPTY_SKILL_BYTES = 80
 _CAPABILITY_FLAGS = [known for known in CAPABILITIES.fields if known.type is bool and known.name != "extendedAgentCard"]
 
 
-def rewrite_card(
-    card: Json,
-    base: str,
-    injected_credentials: Collection[str] = (),
-    version: Version | None = None,
-    *,
-    endpoints: Iterable[Url] = (),
-    bare_scopes: bool = False,
-) -> Json:
-    """Return the card for callers of `version`, or of both versions if that is None.
+class CardForm(NamedTuple):
+    """All that makes the served card differ from one request to another."""
 
-    `injected_credentials` names the credentials that the gateway adds to calls, as `Scheme.carrier` names them.
-    `endpoints` are the URLs at which the gateway calls the agent. `bare_scopes` is the client's trait of that name.
+    base: str
+    """The agent's URL at this gateway."""
+    version: Version | None = None
+    """None for a card that callers of both versions can read."""
+    bare_scopes: bool = False
+    """The client's trait of that name."""
+    schemes_of_10: bool = False
+    """The JS SDK 1.x misreads a security scheme that also has the shape of 0.3. It states its version when it asks."""
+
+
+def rewrite_card(
+    card: Json, form: CardForm, injected_credentials: Collection[str] = (), endpoints: Iterable[Url] = ()
+) -> Json:
+    """`injected_credentials` names the credentials that the gateway adds to calls, as `Scheme.carrier` names them.
+
+    `endpoints` are the URLs at which the gateway calls the agent.
     """
-    return _Writer(card, injected_credentials, version, endpoints, bare_scopes).card(base)
+    return _Writer(card, form, injected_credentials, endpoints).card()
 
 
 class _Writer:
     def __init__(
-        self,
-        card: Json,
-        injected_credentials: Collection[str],
-        version: Version | None,
-        endpoints: Iterable[Url],
-        bare_scopes: bool,
+        self, card: Json, form: CardForm, injected_credentials: Collection[str], endpoints: Iterable[Url]
     ) -> None:
-        self._card, self._injected_credentials, self._bare_scopes = card, injected_credentials, bare_scopes
+        self._card, self._form, self._injected_credentials = card, form, injected_credentials
         self._filter = EndpointFilter(card, endpoints)
-        self._versions = (version,) if version else VERSIONS
+        self._versions = (form.version,) if form.version else VERSIONS
         self._for_03, self._for_10 = "0.3" in self._versions, "1.0" in self._versions
         self._schemes = read_schemes(card, self._unknown)
         self._carriers = {name: scheme.carrier for name, scheme in self._schemes.items()}
@@ -60,8 +61,8 @@ class _Writer:
             "outputModes": texts(card, "defaultOutputModes"),
         }
 
-    def card(self, base: str) -> Json:
-        card = self._card
+    def card(self) -> Json:
+        card, base = self._card, self._form.base
         self._check_growth()
         urls = {"JSONRPC": (base, base), "HTTP+JSON": (base, base + SDK_PREFIX)}
         written: Json = {name: text(card, name) for name in ("name", "description", "version")}
@@ -81,9 +82,10 @@ class _Writer:
             "defaultOutputModes": self._default_modes["outputModes"],
             "skills": [self._skill(skill) for skill in items(card, "skills") if type(skill) in (dict, str)],
         }
-        # A scheme can have both shapes at once, since a client takes the one that it knows and ignores the other.
+        # A scheme can have both shapes at once, since most clients take the one that they know and ignore the other.
+        with_03 = self._for_03 and not self._form.schemes_of_10
         schemes = {
-            name: (scheme.as_03() if self._for_03 else {}) | (scheme.as_10() if self._for_10 else {})
+            name: (scheme.as_03() if with_03 else {}) | (scheme.as_10() if self._for_10 else {})
             for name, scheme in self._schemes.items()
         }
         written |= _non_empty(
@@ -158,7 +160,7 @@ class _Writer:
         requirements = unmet_requirements(read_requirements(holder), self._carriers, self._injected_credentials)
         # An empty list is written out, because the Rust SDK refuses the `{}` that protobuf would write.
         wrapped = [
-            {"schemes": {name: scopes if self._bare_scopes else {"list": scopes} for name, scopes in each.items()}}
+            {"schemes": {name: scopes if self._form.bare_scopes else {"list": scopes} for name, scopes in each.items()}}
             for each in requirements
         ]
         return _non_empty(security=self._for_03 and requirements, securityRequirements=self._for_10 and wrapped)
@@ -168,7 +170,8 @@ class _Writer:
         # is for 1.0 alone.
         if type(holder) is not dict or not self._for_03:
             return {}
-        return self._filter.apply({key: value for key, value in holder.items() if key not in standard_keys})
+        unknown = {key: value for key, value in holder.items() if key not in standard_keys}
+        return self._filter.apply(unknown, is_card=holder is self._card)
 
 
 def _non_empty(**fields: Any) -> Json:

@@ -61,7 +61,7 @@ class Payload:
     """The params of a request, a result or an event. Writing it in a schema uses it up."""
 
     value: Json
-    """The canonical form. It is empty if the payload could not be read, and then passes only as `wire`."""
+    """The canonical form. It holds little or nothing of a payload that could not be read."""
     context: CodecContext
     wire: Any = ABSENT
     """The payload as it came, for a receiver that shares the sender's schema."""

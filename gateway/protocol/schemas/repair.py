@@ -73,8 +73,8 @@ class Repairer:
         key = (_EVENT_BY_TAG.get(tag) if type(tag) is str else None) or bare_event_key(wire)
         wrapper = next((each for each in wire if each in _EVENT_BY_WRAPPER and type(wire[each]) is dict), None)
         if key and _EVENT_BY_WRAPPER.get(wrapper or "") != key:
-            if tag is not None and tag != EVENTS[key][1]:
-                return wire  # an extension's own kind of event
+            if tag != EVENTS[key][1] and (tag is not None or (key == "task" and "final" in wire)):
+                return wire  # it is an extension's own kind of event, or could be either of two
             inner = self._object(EVENTS[key][0], dict(wire), context)
             return inner if self._tagged else {key: inner}
         if wrapper is None or (self._tagged and len(wire) > 1):
@@ -98,17 +98,19 @@ class Repairer:
         return self._with_tag(wire, _TAGS.get(name))
 
     def _part(self, part: Json) -> Json:
-        if "text" in part:
+        if part.get("text") is not None:
             return self._with_tag(part, "text")
-        if "data" in part:
+        found = {name: _find(part, places) for name, places in _FILE_FIELDS.items()}
+        contents = [found[name] for name in _FILE_CONTENT if found[name]]
+        # A null is content only in a data part. Some writers spell out every unset field so.
+        if "data" in part and (part["data"] is not None or not contents):
             data = part["data"]
             is_bare = part.get("kind") == "data" or (type(data) is dict and data and "data" not in data)
             if is_bare and "data" in self._part_names:
                 part["data"] = {"data": data}
             return self._with_tag(part, "data")
-        found = {name: _find(part, places) for name, places in _FILE_FIELDS.items()}
-        contents = [found[name] for name in _FILE_CONTENT if found[name]]
         if len(contents) == 1 and contents[0] not in self._own_content:
+            part.pop("data", None)
             self._move_file_fields(part, found)
         return self._with_tag(part, "file" if contents else None)
 

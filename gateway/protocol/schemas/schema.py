@@ -16,7 +16,7 @@ from gateway.protocol.states import ROLES, STATES
 from gateway.protocol.text import snake_case
 
 # These keys show that an object which could be read has been spelt for another schema, at least in part.
-_OTHER_SPELLINGS = frozenset({"kind", "parts", "content"})
+_OTHER_SPELLINGS = frozenset({"kind", "parts", "content", "file", "raw", "url", "bytes", "uri"})
 _UNREAD = Codec(lambda wire, context: {})
 
 

@@ -17,6 +17,7 @@ from gateway.upstream.compat.history_length import HistoryLength
 from gateway.upstream.compat.lost_stream_error import LostStreamError
 from gateway.upstream.compat.polling import PollUntilSettled
 from gateway.upstream.compat.push_config_lookup import PushConfigLookup
+from gateway.upstream.compat.push_wrapper import PushWrapper
 from gateway.upstream.compat.sibling_urls import SiblingUrls
 from gateway.upstream.compat.stream_rules import StreamRules
 from gateway.upstream.compat.subscribe_verb import SubscribeVerb
@@ -27,10 +28,11 @@ from gateway.upstream.route import Route
 
 # From the transport outward. A wrapper's further reads pass only through the wrappers that are listed above it.
 _WORKAROUNDS: tuple[type[Workaround], ...] = (
-    # These find out where the agent serves an operation.
+    # These find out where and in which form the agent serves an operation.
     SiblingUrls,
     SubscribeVerb,
     DraftPushList,
+    PushWrapper,
     ExtendedCard02,
     # These change each answer, including those to further reads.
     DoubleBase64,

@@ -32,7 +32,9 @@ def _held_chunks(parts: list[Json], updates: list[Json], expected: int) -> int:
     """How many of the first updates `parts` ends with. Where equal chunks leave a choice, `expected` decides."""
     counts, appended = [], []
     for count, update in enumerate(updates, 1):
-        appended += update["artifact"].get("parts", [])
+        if not update["artifact"].get("parts"):
+            break  # its parts could not be read
+        appended += update["artifact"]["parts"]
         start = len(parts) - len(appended)
         if start >= 0 and all(parts[start + offset] == part for offset, part in enumerate(appended)):
             counts.append(count)

@@ -7,6 +7,7 @@ from gateway.net.errors import EgressError, Fault
 from gateway.net.response import Response
 from gateway.protocol.errors import MAX_WORDS_BYTES, UNTYPED_CODE, AgentError, Malformed, NotA2A, explanation
 from gateway.protocol.jsontext import InvalidJson, loads, loads_each
+from gateway.protocol.operations import UNKNOWN
 from gateway.protocol.sse import ErrorData, EventParser, EventTooLarge
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.upstream.answers import read_answer
@@ -60,7 +61,7 @@ class EventReader:
         try:
             for document in loads_each(texts, endpoint.agent.limits):
                 event = read_answer(operation.result, unwrap(document, operation), endpoint, caller, dropped, size)
-                if not event.value and type(texts[len(events)]) is ErrorData and endpoint.dialect.binding == "rest":
+                if not event.value and type(texts[len(events)]) is ErrorData and operation is not UNKNOWN:
                     raise NotA2A("an error")
                 events.append(event)
         except (InvalidJson, Malformed, NotA2A) as error:

@@ -14,6 +14,7 @@ from gateway.protocol.errors import (
     UNTYPED_CODE,
     AgentError,
     CallError,
+    Code,
     GatewayError,
     Malformed,
     NotA2A,
@@ -35,6 +36,7 @@ from gateway.upstream.failures import (
 )
 from gateway.upstream.request import Request
 
+_INVALID_INPUT = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _BY_FAULT = {
     Fault.TIMEOUT: (Reason.AGENT_TIMEOUT, "Use a stream or a non-blocking send, or raise limits.call_timeout_seconds."),
     Fault.CLOSED: (
@@ -62,6 +64,11 @@ def bad_answer(endpoint: Endpoint, request: Request, response: Response, fault: 
             return agent_error(endpoint, request, fault, started=False)
         case Malformed():
             return malformed_answer(endpoint, fault)
+        case NotA2A(document=dict()) if response.status in _INVALID_INPUT and endpoint.dialect.binding == "rest":
+            # A web framework has refused the request in its own form.
+            refusal = AgentError(Code.INVALID_PARAMS, fault.said or "Invalid params", fault.document, response.status)
+            refusal.verbatim = None if endpoint.dialect.is_03 else fault.document
+            return agent_error(endpoint, request, refusal, started=False)
         case NotA2A():
             error = _with_words(endpoint, _unexpected_answer(endpoint, response, str(fault)), fault.said)
             return NotStarted(error, response.status) if response.status in NO_SUCH_ROUTE else error
