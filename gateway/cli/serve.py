@@ -54,7 +54,10 @@ def serve(demo: bool, **options: Any) -> None:
 @click.command("check-config")
 @click.argument("file", type=click.Path(path_type=Path))
 def check_config(file: Path) -> None:
-    """Check a config FILE, with the variables and files that it names. Exits 1 if it cannot be used."""
+    """Check a config FILE, with the variables and files that it names. Exits 1 if it cannot be used.
+
+    A client certificate that is out of date counts as such, although `serve` only warns of it.
+    """
     import asyncio
 
     from gateway.core.gateway import Gateway
@@ -62,6 +65,8 @@ def check_config(file: Path) -> None:
     async def start_without_listening() -> str:
         gateway = Gateway(settings_from({"config": file}))
         await gateway.close()
+        if problems := gateway.setup.directory.certificate_problems():
+            raise ConfigError("\n".join(problems.values()))
         settings = gateway.setup.settings
         return f"listen {settings.listen}, agents {len(settings.agents)}, callers {len(settings.callers)}"
 

@@ -15,6 +15,7 @@ from gateway.config.patterns import Grant, Pattern
 from gateway.config.settings import AgentSettings, Limits, Settings
 from gateway.discovery.entries import Entries, Match
 from gateway.net.client import Client
+from gateway.net.client_certificate import RENEW_HINT, date_problem
 from gateway.net.credentials import Credentials, TokenSource
 from gateway.net.dialer import Origin
 from gateway.net.policy import Policy
@@ -101,6 +102,9 @@ class Directory:
         for name, agent in self.configured.items():
             if previous and name in previous.configured:
                 _inherit_token(agent, previous.configured[name])
+        if log:
+            for name, message in self.certificate_problems().items():
+                log.failure("certificate out of date", (name, message), agent=name, message=message)
         self.lookup = lru_cache(_REMEMBERED_NAMES)(self._lookup)
         """The agent that a segment of our URLs names. Raises `invalid_address`."""
 
@@ -140,6 +144,15 @@ class Directory:
             grant = Grant(Pattern.of(agent.address.host), is_loopback(agent.address.host), configured=True)
             agent.policy = replace(agent.policy, grants=(*agent.policy.grants, grant))
         return agent
+
+    def certificate_problems(self) -> dict[str, str]:
+        """A message for each agent whose client certificate is out of date. The agent may still accept it."""
+        problems = {name: date_problem(agent.tls) for name, agent in self.configured.items()}
+        return {
+            name: f"agents.{name}.tls.cert_file: {problem}. {RENEW_HINT}"
+            for name, problem in problems.items()
+            if problem
+        }
 
     def _at_url(self, target: str, private: bool, with_secrets: bool) -> Agent:
         try:

@@ -233,6 +233,7 @@ class CardFetch:
                 hint = (
                     f"The agent's credentials were not sent to that host. To send them, pass {agent.trust_flag(url)}."
                 )
+            hint += " If only a caller's own login can read the card, save a copy and set card_file for this agent."
         elif status in (404, 405, 410):
             reason = Reason.CARD_NOT_FOUND
             hint = (
@@ -266,7 +267,7 @@ async def card_urls(agent: Agent) -> list[Url]:
 
 
 def unreachable(url: Url, error: EgressError) -> GatewayError:
-    reason = _REASONS.get(error.fault, Reason.CARD_UNAVAILABLE)
+    reason = Reason.TLS_FAILED if error.blames_certificate else _REASONS.get(error.fault, Reason.CARD_UNAVAILABLE)
     hint = error.hint or "Look at the logs of that host."
     # With TLS 1.3, a server refuses a client after the handshake, which looks like any other disconnect.
     if not error.hint and url.scheme == "https":

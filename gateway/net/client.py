@@ -5,6 +5,7 @@ import secrets
 from weakref import WeakValueDictionary
 
 from gateway import __version__
+from gateway.net.client_certificate import with_date_problem
 from gateway.net.connection import READ_BYTES, Connection
 from gateway.net.dialer import Dialer, Origin
 from gateway.net.dns import Dns, Lookup
@@ -92,8 +93,11 @@ class Pool:
                 return response
             response.error = None
             response.close()
-            # The agent may have closed the idle connection just as it was taken, but that cannot be known.
-            raced_close = reused and not response.status and type(error) is EgressError and error.fault is Fault.CLOSED
+            raced_close = False
+            if not response.status and type(error) is EgressError and error.fault is Fault.CLOSED:
+                # The agent may have closed the idle connection just as it was taken, but that cannot be known.
+                raced_close = reused is not None
+                error = error if reused else self._explained(error, connection)
             if not (raced_close and repeatable):
                 try:
                     raise error
@@ -112,6 +116,11 @@ class Pool:
 
         connection = await shared.dialer.dial(self.origin, create)
         if connection.closed:
-            raise EgressError(Fault.CONNECT, "closed the connection before anything was sent")
+            happened = "closed the connection before anything was sent"
+            raise self._explained(EgressError(Fault.CONNECT, happened), connection)
         shared.connections[connection] = self
         return connection
+
+    def _explained(self, error: EgressError, connection: Connection) -> EgressError:
+        """A new connection was closed with no answer, which is how a TLS 1.3 server refuses a client certificate."""
+        return with_date_problem(error, self.origin.tls) if connection.tls_is_unconfirmed() else error

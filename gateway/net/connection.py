@@ -14,6 +14,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from gateway.net import idle
 from gateway.net.errors import EgressError, Fault
+from gateway.net.odd_heads import NormalizingParser, starts_as_http
 from gateway.net.policy import Zone
 from gateway.net.response import FREE_BYTES, Response
 from gateway.net.tls_session import TlsSession
@@ -50,7 +51,8 @@ class Connection(asyncio.BufferedProtocol):
         self._fields: list[tuple[bytes, bytes]] = []
         self._body: list[bytes] = []
         self.on_body = self._body.append
-        self._parser = HttpResponseParser(self)
+        self._parser: HttpResponseParser | NormalizingParser = HttpResponseParser(self)
+        self._partial_head = b""
         self._head_status = self._overhead_bytes = 0
         self._timeout_seconds = self._seconds_left = 0.0
         self._complete = self._reusable = self._paused = False
@@ -99,6 +101,9 @@ class Connection(asyncio.BufferedProtocol):
             response.error = error or EgressError(Fault.CLOSED, "closed the connection")
             response.wake()
         self._transport.abort()
+
+    def tls_is_unconfirmed(self) -> bool:
+        return self._tls is not None and not self._tls.is_confirmed()
 
     # Called by the event loop
 
@@ -165,6 +170,8 @@ class Connection(asyncio.BufferedProtocol):
         try:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade) as error:
+            if self._reread_head(data):
+                return None
             self._reusable = False
             if self._complete:
                 self._pool.reusable = False
@@ -172,7 +179,7 @@ class Connection(asyncio.BufferedProtocol):
                 broken = EgressError(Fault.INVALID, f"sent something that is not valid HTTP ({error})")
         try:
             if self._head_status and not response.status:
-                fields, self._fields = self._fields, []
+                fields, self._fields, self._partial_head = self._fields, [], b""
                 response.begin(self._head_status, fields)
             if body := self._body:
                 self._overhead_bytes = 0
@@ -183,6 +190,8 @@ class Connection(asyncio.BufferedProtocol):
                 self._overhead_bytes += len(data)
                 if self._overhead_bytes > MAX_HEAD_BYTES:
                     raise EgressError(Fault.INVALID, f"sent more than {MAX_HEAD_BYTES} bytes of headers")
+                if not self._head_status:
+                    self._partial_head += data
         except (EgressError, GatewayError) as error:
             return self.abort(error.with_traceback(None))
         if broken:
@@ -194,6 +203,16 @@ class Connection(asyncio.BufferedProtocol):
                 self._deadline.clear()  # the stream's reader sets the next deadline when it wants more
             response.after_read()
         return None
+
+    def _reread_head(self, data: bytes | memoryview) -> bool:
+        """The parser has refused `data`. If that was in the head, read the answer once more, normalized."""
+        if self._head_status or isinstance(self._parser, NormalizingParser):
+            return False
+        if not starts_as_http(answer := self._partial_head + data):
+            return False
+        self._parser, self._partial_head, self._overhead_bytes = NormalizingParser(self), b"", 0
+        self._receive(answer)
+        return True
 
     def _finish(self, response: Response) -> None:
         self._response = response.source = None

@@ -22,6 +22,8 @@ _MAX_TOKEN_ANSWER_BYTES = 1 << 16
 _UNSTATED_LIFETIME_SECONDS = 300
 _RENEW_EARLY_SECONDS = 30
 _BACK_OFF_SECONDS = 5
+# Apigee says "BearerToken", and some servers leave the type empty.
+_BEARER_TYPES = frozenset({"bearer", "bearertoken", ""})
 
 
 def header_lines(headers: Mapping[str, SecretStr]) -> bytes:
@@ -88,7 +90,7 @@ class TokenSource:
         token = answer.get("access_token")
         if type(token) is not str or not re.fullmatch(r"[\x21-\x7e]+", token):
             raise self._failed("answered with no usable access_token")
-        if str(answer.get("token_type", "bearer")).lower() != "bearer":
+        if str(answer.get("token_type") or "").strip().lower() not in _BEARER_TYPES:
             raise self._failed("gave a token that is no bearer token")
         stated = re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(answer.get("expires_in")))
         lifetime = float(stated[0]) if stated else _UNSTATED_LIFETIME_SECONDS
@@ -114,7 +116,8 @@ class TokenSource:
                 await self._pool.request("POST", target, headers, body, response, timeout, repeatable=True)
                 answer = loads(response.take(), self._limits)
             except EgressError as error:
-                raise self._failed(str(error), error.hint if error.fault is Fault.TLS else "") from error
+                about_tls = error.fault is Fault.TLS or error.blames_certificate
+                raise self._failed(str(error), error.hint if about_tls else "") from error
             except GatewayError as error:
                 if error.reason is Reason.OVERLOADED:
                     raise

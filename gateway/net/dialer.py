@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import aiohappyeyeballs
 
+from gateway.net.client_certificate import with_date_problem
 from gateway.net.connection import Connection
 from gateway.net.dns import Dns
 from gateway.net.errors import EgressError, Fault
@@ -156,7 +157,9 @@ def _explained(error: OSError, fault: Fault, origin: Origin) -> Exception:
             f"If it serves plain http at a private address, pass {internal_flag(origin.url.host)}; "
             "if it wants a client certificate, set tls.cert_file."
         )
-        return EgressError(fault, f"failed the TLS handshake: {cause}", hint)
+        failed = EgressError(fault, f"failed the TLS handshake: {cause}", hint)
+        ended_by_server = "alert" in cause or isinstance(error, ConnectionError)
+        return with_date_problem(failed, origin.tls) if ended_by_server else failed
     if origin.proxy:
         return EgressError(fault, f"was not reached through the proxy {origin.proxy.origin}: {cause}", _CHECK_THE_PROXY)
     return EgressError(fault, f"could not be connected to: {cause}", _IS_IT_RUNNING)

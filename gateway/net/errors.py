@@ -19,6 +19,8 @@ NEVER_SENT = frozenset({Fault.DNS, Fault.CONNECT, Fault.TLS})
 class EgressError(Exception):
     """The message completes a sentence whose subject is the URL, as in "closed the connection"."""
 
-    def __init__(self, fault: Fault, happened: str, hint: str = "") -> None:
+    def __init__(self, fault: Fault, happened: str, hint: str = "", *, blames_certificate: bool = False) -> None:
         super().__init__(happened)
         self.fault, self.hint = fault, hint
+        self.blames_certificate = blames_certificate
+        """The likely cause is that the gateway's client certificate is out of date."""

@@ -1,10 +1,10 @@
 """An answer as it arrives, within its limits of size and time."""
 
 import asyncio
-import zlib
 from typing import Protocol
 
 from gateway.net.errors import EgressError, Fault
+from gateway.net.inflater import Inflater, inflater_for
 from gateway.net.policy import Zone
 from gateway.runtime.budget import Lease
 
@@ -32,9 +32,9 @@ class Response:
 
     __slots__ = (
         "_chunks",
-        "_compressed",
         "_held_bytes",
         "_inflater",
+        "_overhead_bytes",
         "error",
         "fields",
         "headers",
@@ -51,7 +51,7 @@ class Response:
 
     def __init__(self, lease: Lease, max_bytes: int, streaming: bool = False) -> None:
         self.lease, self.max_bytes, self.streaming = lease, max_bytes, streaming
-        self.status = self.unread_bytes = self._held_bytes = 0
+        self.status = self.unread_bytes = self._held_bytes = self._overhead_bytes = 0
         self.fields: list[tuple[bytes, bytes]] = []
         """The header lines, with names in lower case."""
         self.headers: dict[bytes, bytes] = {}
@@ -63,8 +63,7 @@ class Response:
         self.inflating = False
         """Compressed bytes have arrived that are not inflated yet."""
         self._chunks: list[bytes] = []
-        self._compressed = b""
-        self._inflater: zlib._Decompress | None = None
+        self._inflater: Inflater | None = None
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1").strip()
@@ -82,7 +81,7 @@ class Response:
 
     def keep(self, size: int) -> None:
         """Say that the reader still holds only `size` of the bytes that it has taken."""
-        self._charge(size + self.unread_bytes + len(self._compressed) - self._held_bytes)
+        self._charge(size + self.unread_bytes + self._compressed_bytes() - self._held_bytes)
 
     async def read_to_end(self) -> None:
         while await self._advance(None):
@@ -113,10 +112,8 @@ class Response:
         self.headers = headers = dict(fields)
         if self.streaming:
             self.streaming = status < 300 and self.media_type == "text/event-stream"
-        if b"content-encoding" in headers and (encoding := self.header(b"content-encoding").lower()) != "identity":
-            if encoding not in ("gzip", "x-gzip", "deflate"):
-                raise EgressError(Fault.INVALID, "used a Content-Encoding that was not asked for")
-            self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        if b"content-encoding" in headers:
+            self._inflater = inflater_for(fields)
         if not self.streaming and float(headers.get(b"content-length", 0)) > self.max_bytes and status != 304:
             raise self._too_large()
 
@@ -125,12 +122,12 @@ class Response:
             self._append(chunk)
         else:
             self._charge(len(chunk))
-            self._compressed += chunk
+            self._inflater.pending += chunk
             self.inflating = True
 
     def after_read(self) -> None:
         """More is to come. Stop reading if the reader lags or there is no room, and wake the reader if it has work."""
-        backlog = len(self._compressed) + (self.unread_bytes if self.streaming else 0)
+        backlog = self._compressed_bytes() + (self.unread_bytes if self.streaming else 0)
         if self.source and (backlog >= _BACKLOG_BYTES or not self._may_grow()):
             self.source.pause()
             self.wake()
@@ -140,6 +137,9 @@ class Response:
     def wake(self) -> None:
         if (waiter := self.waiter) and not waiter.done():
             waiter.set_result(None)
+
+    def _compressed_bytes(self) -> int:
+        return len(self._inflater.pending) if self._inflater else 0
 
     def _may_grow(self) -> bool:
         return self._held_bytes <= FREE_BYTES or self.lease.has_room()
@@ -160,16 +160,17 @@ class Response:
             await self.waiter
         return True
 
-    def _inflate_step(self, inflater: "zlib._Decompress") -> None:
+    def _inflate_step(self, inflater: Inflater) -> None:
         step = _INFLATE_STEP_BYTES if self.lease.has_room() else FREE_BYTES
-        try:
-            piece = inflater.decompress(self._compressed, step)
-        except zlib.error as error:
-            raise EgressError(Fault.INVALID, "sent a compressed body that is broken") from error
-        if inflater.unused_data:
-            raise EgressError(Fault.INVALID, "sent bytes after the end of its compressed body")
-        self._charge(len(inflater.unconsumed_tail) - len(self._compressed))
-        self._compressed, self.inflating = inflater.unconsumed_tail, len(piece) == step
+        pending_bytes = len(inflater.pending)
+        piece = inflater.step(step)
+        read_bytes = pending_bytes - len(inflater.pending)
+        self._charge(-read_bytes)
+        self.inflating = len(piece) == step or bool(inflater.pending)
+        # Padding, empty members and empty blocks inflate to nothing, so the limit applies to them separately.
+        self._overhead_bytes = 0 if piece and self.streaming else self._overhead_bytes + read_bytes - len(piece)
+        if self._overhead_bytes > self.max_bytes:
+            raise self._too_large()
         if piece:
             self._append(piece)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gateway.config.errors import ConfigError
+from gateway.net.client_certificate import remember_dates
 
 
 class _DefaultContext:
@@ -68,6 +69,7 @@ def context_for(
     try:
         if cert_file:
             context.load_cert_chain(cert_file, key_file, password=lambda: b"")
+            remember_dates(context, cert_file)
     except OSError:
         problem = "do not hold a certificate and its unencrypted key in PEM form"
         raise ConfigError(f"tls.cert_file: {cert_file} and {key_file or 'no key_file'} {problem}") from None

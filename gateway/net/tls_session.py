@@ -15,11 +15,12 @@ _RECORD_BYTES = 1 << 14
 
 
 class TlsSession:
-    __slots__ = ("_incoming", "_outgoing", "_ssl", "broken", "ended")
+    __slots__ = ("_has_early_verdict", "_incoming", "_outgoing", "_ssl", "broken", "ended")
 
     def __init__(self, context: ssl.SSLContext, host: str) -> None:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self._has_early_verdict = False
         self.ended = False
         """The peer has closed the session cleanly."""
         self.broken = False
@@ -62,9 +63,18 @@ class TlsSession:
         """Return the bytes that TLS itself must send after `decrypt`, as in a renegotiation."""
         return self._outgoing.read()
 
+    def is_confirmed(self) -> bool:
+        """Whether the server has shown that it accepts the handshake, and with it any client certificate.
+
+        In TLS 1.3 it judges the certificate after the client has finished, and only then sends a session ticket.
+        """
+        session = self._ssl.session
+        return self._has_early_verdict or (session is not None and session.has_ticket)
+
     def _advance_handshake(self) -> bool:
         try:
             self._ssl.do_handshake()
         except ssl.SSLWantReadError:
             return False
+        self._has_early_verdict = self._ssl.version() != "TLSv1.3"
         return True

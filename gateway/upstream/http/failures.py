@@ -52,6 +52,9 @@ def no_answer(endpoint: Endpoint, error: EgressError | GatewayError) -> CallErro
     if isinstance(error, GatewayError):
         return NotStarted(blocked(endpoint, error)) if error.reason is Reason.BLOCKED else error.without_traceback()
     reason, hint = _BY_FAULT.get(error.fault, (Reason.AGENT_UNREACHABLE, error.hint + origin_hint(endpoint)))
+    if error.blames_certificate:
+        doubt = "" if error.fault in NEVER_SENT else " If the certificate was not the cause, the agent may have acted."
+        reason, hint = Reason.TLS_FAILED, error.hint + doubt
     timeout = f"did not answer in {endpoint.agent.limits.call_timeout_seconds:g} s"
     explained = failure(reason, endpoint, timeout if error.fault is Fault.TIMEOUT else str(error), hint)
     return NotStarted(explained) if error.fault in NEVER_SENT else explained
