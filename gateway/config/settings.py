@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from gateway.config.patterns import Pattern
 from gateway.config.values import (
@@ -30,6 +30,7 @@ from gateway.config.values import (
 from gateway.protocol.quirks import BytesEncoding
 
 MIB = 1 << 20
+_MIN_SEAL_KEY_LENGTH = 32
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
@@ -135,7 +136,7 @@ class AgentSettings(Section):
     trusted_hosts: Many[PatternValue] = ()
     forward_headers: Many[HeaderName] = ()
     signing_keys: File | None = None
-    push: Annotated[Literal["refuse", "direct"], Word] = "refuse"
+    push: Annotated[Literal["auto", "relay", "direct", "refuse"], Word] = "auto"
     rest03_bytes: Annotated[BytesEncoding | None, Word] = None
     shared_tasks: bool = False
     normalize: bool = False
@@ -171,6 +172,22 @@ class CallerSettings(Section):
     rest03_bytes: Annotated[BytesEncoding | None, Word] = None
 
 
+class PushRelaySettings(Section):
+    url: UrlValue | None = None
+    listen: ListenerValue | None = None
+    keys: Many[Secret]
+    webhooks: Many[GrantValue] = ()
+    seal_days: Annotated[int, Field(gt=0, le=3650)] = 30
+    rate_limit: RateValue = Rate(1000, 1)
+
+    @field_validator("keys")
+    @classmethod
+    def _check_keys(cls, keys: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+        if not keys or any(len(key) < _MIN_SEAL_KEY_LENGTH for key in keys):
+            raise ValueError(f"give at least one key, each of {_MIN_SEAL_KEY_LENGTH} characters or more")
+        return keys
+
+
 class Settings(Section):
     _never_empty = ("allow",)
 
@@ -187,6 +204,7 @@ class Settings(Section):
     forward_headers: Many[HeaderName] = ()
     proxy: ProxyUrl | None = None
     rate_limit_store: StoreUrl | None = None
+    push_relay: PushRelaySettings | None = None
     log_calls: bool = False
     log_format: Annotated[Literal["auto", "json", "text"], Word] = "auto"
     callers: dict[str, CallerSettings] = Field(default_factory=dict)
@@ -214,6 +232,24 @@ class Settings(Section):
                 name = pattern.host or pattern.network
                 raise ValueError(f'agents: "{name}" is a pattern, and {what} can only be given to an exact address')
         return self
+
+    @model_validator(mode="after")
+    def _check_relay(self) -> Self:
+        if self.push_relay and not (self.push_relay.url or self.public_url):
+            raise ValueError("push_relay needs url, or else public_url: it is where agents reach the relay")
+        if not self.push_relay and any(agent.push == "relay" for agent in self.agents.values()):
+            raise ValueError("an agent has push: relay, which needs push_relay")
+        return self
+
+    @property
+    def listeners(self) -> dict[str, Listener]:
+        """The addresses to listen on, by the names of their settings."""
+        named = {
+            "listen": self.listen,
+            "metrics_listen": self.metrics_listen,
+            "push_relay.listen": self.push_relay.listen if self.push_relay else None,
+        }
+        return {name: listener for name, listener in named.items() if listener}
 
     @property
     def is_exposed(self) -> bool:

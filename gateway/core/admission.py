@@ -39,10 +39,14 @@ class Admission:
     def authenticate(self, headers: Mapping[str, str], key: str | None = None) -> Caller:
         """`key` stands in for the key header."""
         self.check_origin(headers)
-        if "Via" in headers and any(self._via in value for name, value in headers.items() if name.lower() == "via"):
+        if "Via" in headers:
+            self.check_loop(headers)
+        return self.callers.identify(key or headers.get(KEY_HEADER)) if self.callers.keys_in_use else ANONYMOUS
+
+    def check_loop(self, headers: Mapping[str, str]) -> None:
+        if any(self._via in value for name, value in headers.items() if name.lower() == "via"):
             hint = "The agent's card or endpoint leads back to this gateway; point it at the agent itself."
             raise GatewayError(Reason.LOOP_DETECTED, "This request has already passed through this gateway.", hint)
-        return self.callers.identify(key or headers.get(KEY_HEADER)) if self.callers.keys_in_use else ANONYMOUS
 
     async def authorize(self, caller: Caller, agent: Agent) -> None:
         """Check the caller's scope, and count the request against its rate."""

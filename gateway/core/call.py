@@ -7,14 +7,16 @@ from collections.abc import Awaitable
 from gateway.core.callers import Caller
 from gateway.core.gateway import Gateway, Setup
 from gateway.core.listing import PrivateListing, may_list_tasks
+from gateway.core.push.registration import RETURNS_CONFIGS, PushConfigs
 from gateway.discovery.agents import Agent
 from gateway.protocol.operations import LIST, UNKNOWN
 from gateway.runtime.budget import Lease
 from gateway.telemetry.record import CallRecord
-from gateway.upstream.base import CallContext, Result, Stream
-from gateway.upstream.request import Request
+from gateway.upstream.base import CallContext, Result, Stream, Upstream
+from gateway.upstream.request import NO_OPTIONS, Request
 from gateway.upstream.resolution import Resolution
 from gateway.upstream.retry import Retry
+from gateway.upstream.route import Route
 
 
 class Call:
@@ -36,18 +38,26 @@ class Call:
 
     def unary(self, request: Request) -> Awaitable[Result]:
         """Raises a CallError."""
-        upstream_of = PrivateListing.around(self._setup) if request.operation is LIST else Resolution.upstream
-        return Retry(self._setup.resolver, self.agent, upstream_of).unary(request, self._context())
+        is_plain = request.options is NO_OPTIONS
+        retry = Retry(self._setup.resolver, self.agent, Resolution.upstream if is_plain else self._upstream)
+        return retry.unary(request, self._context())
 
     def stream(self, request: Request) -> Stream:
         """The stream raises a CallError, before or after its first event."""
-        lists = request.operation is UNKNOWN and may_list_tasks(request.detour.method)
-        upstream_of = PrivateListing.around(self._setup) if lists else Resolution.upstream
-        return Retry(self._setup.resolver, self.agent, upstream_of).stream(request, self._context())
+        return Retry(self._setup.resolver, self.agent, self._upstream).stream(request, self._context())
 
     def close(self) -> None:
         self.lease.release()
         self._slots.give_back(self._task, self.caller.name, self.agent)
+
+    def _upstream(self, resolution: Resolution, route: Route, request: Request) -> Upstream:
+        """The route's upstream, within the wrapper of any rule that depends on who calls."""
+        upstream, operation = resolution.upstream(route, request), request.operation
+        if operation is LIST or (operation is UNKNOWN and may_list_tasks(request.detour.method)):
+            return PrivateListing(upstream, route, request.dialect, self._setup)
+        if request.options.push_config is not None or operation in RETURNS_CONFIGS:
+            return PushConfigs(upstream, route, request.dialect, self._setup.relay, self.caller.name)
+        return upstream
 
     def _context(self) -> CallContext:
         limits = self.agent.limits

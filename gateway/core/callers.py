@@ -59,6 +59,9 @@ class Callers:
         self.keys_in_use = bool(self._by_digest)
         self.allows_anonymous = settings.allow_anonymous or not self.keys_in_use
         self.count = len(self._by_digest) + self.allows_anonymous
+        self._by_name = {caller.name: caller for caller in self._by_digest.values()}
+        if self.allows_anonymous:
+            self._by_name[ANONYMOUS.name] = ANONYMOUS
         self.reaching = lru_cache(4096)(self._reaching)
 
     def identify(self, key: str | None) -> Caller:
@@ -72,10 +75,12 @@ class Callers:
             return caller
         raise _unauthenticated("The key is not that of any caller.")
 
+    def named(self, name: str) -> Caller | None:
+        return self._by_name.get(name)
+
     def _reaching(self, address: Address) -> frozenset[str]:
         """The names of the callers that may reach an agent. The empty name stands for those with no key."""
-        callers = [*self._by_digest.values(), *([ANONYMOUS] if self.allows_anonymous else [])]
-        return frozenset(caller.name for caller in callers if caller.may_reach(address))
+        return frozenset(name for name, caller in self._by_name.items() if caller.may_reach(address))
 
 
 def _digest(key: str) -> bytes:

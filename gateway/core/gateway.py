@@ -10,6 +10,7 @@ from typing import TypeVar
 from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
 from gateway.core.admission import Admission
+from gateway.core.push.relay import Relay
 from gateway.core.ratelimit import RateLimiter
 from gateway.core.reporting import Reporter
 from gateway.core.slots import CallSlots
@@ -34,6 +35,7 @@ class Setup:
     admission: Admission
     directory: Directory
     resolver: Resolver
+    relay: Relay | None
 
 
 class Gateway:
@@ -79,7 +81,8 @@ class Gateway:
         self.budget.max_bytes = settings.limits.max_buffered_bytes
         self.budget.callers = self.calls.callers = admission.callers.count
         self.metrics.configured_agents = directory.configured.keys()
-        return Setup(settings, admission, directory, resolver)
+        relay = Relay(settings.push_relay, directory) if settings.push_relay else None
+        return Setup(settings, admission, directory, resolver, relay)
 
     async def in_background(self, work: Callable[..., T], *arguments: object) -> T:
         """Run work that is long enough to hold up calls. One thread does it all, so calls keep half the CPU."""

@@ -1,6 +1,5 @@
 """Refuses to list tasks where the list could hold the tasks of other callers."""
 
-from collections.abc import Callable
 from contextlib import aclosing
 
 from gateway.core.gateway import Setup
@@ -30,12 +29,6 @@ class PrivateListing(Workaround):
     def __init__(self, inner: Upstream, route: Route, caller: Dialect, setup: Setup) -> None:
         super().__init__(inner, route, caller)
         self._setup = setup
-
-    @classmethod
-    def around(cls, setup: Setup) -> Callable[[Resolution, Route, Request], Upstream]:
-        return lambda resolution, route, request: cls(
-            resolution.upstream(route, request), route, request.dialect, setup
-        )
 
     async def unary(self, request: Request, context: CallContext) -> Result:
         # A call that would have to be translated to 0.3 is refused anyway.

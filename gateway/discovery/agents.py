@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from gateway.config.errors import ConfigError
 from gateway.config.patterns import Grant, Pattern
@@ -134,6 +134,10 @@ class Directory:
                 oauth2, self.client, pool, limits, partial(self._log_token_kept, agent.name)
             )
         return agent
+
+    def named(self, name: str) -> Agent:
+        """The agent whose `name` this is."""
+        return self.lookup(quote(name, safe=""))
 
     def typed(self, target: str, *, private: bool, with_secrets: bool = True) -> Agent:
         """The agent at a domain or URL that a user typed. With `private`, its host may be at a private address."""

@@ -10,14 +10,14 @@ from gateway.discovery.steps import Steps
 from gateway.net.dialer import Origin
 from gateway.net.policy import Zone
 from gateway.protocol.bindings.dialect import Dialect, Version
-from gateway.protocol.cards.interfaces import Interface, usable_interfaces
+from gateway.protocol.cards.interfaces import Interface, declared_interfaces, usable_interfaces
 from gateway.protocol.cards.reading import field, flag, parse_card
 from gateway.protocol.cards.security import CLIENT_CERTIFICATE, read_requirements, read_schemes
 from gateway.protocol.dialects import CALLER_DIALECTS, dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
 from gateway.protocol.urls import Url
-from gateway.protocol.versions import major_minor
+from gateway.protocol.versions import major_minor, spoken_as
 
 QUERY_CREDENTIAL = "(query)"
 """This stands in for a header name when a configured endpoint has a key in its query, as with Azure Functions."""
@@ -35,6 +35,7 @@ class CardFacts(NamedTuple):
     version: str | None
     """The card's own `protocolVersion`, as major.minor."""
     streams: bool
+    offers_10: bool
 
     @classmethod
     def of(cls, document: Json, card: FetchedCard) -> "CardFacts":
@@ -52,6 +53,7 @@ class CardFacts(NamedTuple):
             tuple(set(required)),
             major_minor(field(document, "protocolVersion")),
             bool(flag(field(document, "capabilities"), "streaming")),
+            any(spoken_as(entry.version) == "1.0" for entry in declared_interfaces(document)),
         )
 
 

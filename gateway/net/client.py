@@ -12,9 +12,9 @@ from gateway.net.dns import Dns, Lookup
 from gateway.net.errors import EgressError, Fault
 from gateway.net.idle import IdleConnections
 from gateway.net.policy import Zone
-from gateway.net.response import Response
+from gateway.net.response import FREE_BYTES, Response
 from gateway.net.tls_session import TlsSession
-from gateway.runtime.budget import Budget
+from gateway.runtime.budget import Budget, Lease
 from gateway.runtime.single_flight import SingleFlight
 from gateway.runtime.write_batcher import WriteBatcher
 
@@ -104,6 +104,24 @@ class Pool:
                 finally:
                     del error  # the error and this frame would form a cycle that holds the body
             reused, connection = None, await self._connect(client)
+
+    async def post(
+        self, target: str, headers: bytes, body: bytes, lease: Lease, timeout_seconds: float, client: str
+    ) -> int:
+        """Post once, for the status alone. The time limit includes connecting. Raises as `request` does."""
+        response = Response(lease, FREE_BYTES)
+        try:
+            async with asyncio.timeout(timeout_seconds):
+                await self.request("POST", target, headers, body, response, timeout_seconds, client=client)
+        except TimeoutError:
+            if not response.status:
+                raise EgressError(Fault.TIMEOUT, "did not answer in time") from None
+        except EgressError:
+            if not response.status:  # once the status is known, a long or broken body does not matter
+                raise
+        finally:
+            response.close()
+        return response.status
 
     async def _connect(self, client: str) -> Connection:
         shared = self._client

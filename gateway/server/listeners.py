@@ -98,26 +98,31 @@ class Listeners:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self.sites: list[Site] = []
+        self._sites: dict[str, Site] = {}
+
+    @property
+    def addresses(self) -> dict[str, Listener]:
+        """Where the gateway listens, by the names of the settings."""
+        return {name: site.address for name, site in self._sites.items()}
 
     async def __aenter__(self) -> "Listeners":
         gateway, router = self._gateway, Router(self._gateway)
         settings = gateway.setup.settings
-        wanted = (
-            (settings.listen, "--listen", router.main),
-            (settings.metrics_listen, "--metrics-listen", router.monitoring),
-        )
+        handlers: dict[str, Handler] = {
+            "listen": router.main,
+            "metrics_listen": router.monitoring,
+            "push_relay.listen": router.push,
+        }
         try:
-            for address, flag, handler in wanted:
-                if address:
-                    site = Site(handler, router.refuse, settings.limits.caller_timeout_seconds)
-                    for host, port in await site.listen(address, flag):
-                        gateway.client.dialer.add_listener(host, port)
-                    self.sites.append(site)
+            for name, address in settings.listeners.items():
+                site = Site(handlers[name], router.refuse, settings.limits.caller_timeout_seconds)
+                for host, port in await site.listen(address, name if "." in name else "--" + name.replace("_", "-")):
+                    gateway.client.dialer.add_listener(host, port)
+                self._sites[name] = site
         except ConfigError:
             await self._close()
             raise
-        self.main = self.sites[0]
+        self.main = self._sites["listen"]
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -132,7 +137,9 @@ class Listeners:
         deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
         while loop.time() < deadline:
             await asyncio.sleep(_POLL_SECONDS)  # this runs at least once, so that requests in transit can arrive
-            if not gateway.calls and not self.main.is_busy:
+            if not gateway.calls and not any(
+                site.is_busy for name, site in self._sites.items() if name != "metrics_listen"
+            ):
                 break
         if remaining := [task for task in gateway.calls.tasks if task]:
             for task in remaining:
@@ -140,6 +147,6 @@ class Listeners:
             await asyncio.wait(remaining, timeout=_SHUTDOWN_GRACE_SECONDS)
 
     async def _close(self) -> None:
-        for site in self.sites:
+        for site in self._sites.values():
             await site.close()
         await self._gateway.close()

@@ -55,9 +55,7 @@ async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None], stderr
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), action)
         listeners = await stack.enter_async_context(Listeners(gateway))
         gc.freeze()  # the objects loaded so far are never freed, so the collector can skip them
-        addresses = dict(
-            zip(("listen", "metrics_listen"), (str(site.address) for site in listeners.sites), strict=False)
-        )
+        addresses = {name: str(address) for name, address in listeners.addresses.items()}
         gateway.log.info("listening", **addresses, version=__version__)
         on_ready(addresses["listen"])
         await stop.wait()
@@ -69,8 +67,8 @@ def reload(gateway: Gateway, load: Callable[[], Settings]) -> None:
     old, metrics = gateway.setup.settings, gateway.metrics
     try:
         new = load()
-        if (new.listen, new.metrics_listen) != (old.listen, old.metrics_listen):
-            raise ConfigError("listen and metrics_listen change only with a restart")
+        if moved := sorted({name for name, _ in new.listeners.items() ^ old.listeners.items()}):
+            raise ConfigError(f"{' and '.join(moved)} can change only with a restart")
         if old.callers and not (new.callers or new.allow_anonymous):
             raise ConfigError("callers is gone, which would let anyone call; if that is meant, set allow_anonymous")
         gateway.configure(new)

@@ -7,8 +7,10 @@ from aiohttp import web
 from gateway.admin import inspection
 from gateway.admin.pages import PAGES
 from gateway.core.gateway import Gateway
+from gateway.core.push.relay import PUSH_PATH
 from gateway.downstream.http.calls import CallHandler
 from gateway.downstream.http.cards import serve_card
+from gateway.downstream.http.push import take_notification
 from gateway.downstream.http.replies import SERVER, error_reply
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
@@ -39,7 +41,11 @@ class Router:
         path, _, query = _target(request).partition("?")
         under_agents = path.removeprefix(_AGENTS)
         if under_agents == path or not under_agents:  # not an agent's URL
-            return self._with_error_reply(self._page(_PAGES, request, path))
+            return (
+                self.push(request)
+                if path.startswith(PUSH_PATH)
+                else self._with_error_reply(self._page(_PAGES, request, path))
+            )
         segment, slash, rest = under_agents.partition("/")
         reads = verb in ("GET", "HEAD")
         if reads and (not rest or path.endswith(CARD_PATHS)):
@@ -52,6 +58,13 @@ class Router:
 
     async def monitoring(self, request: web.BaseRequest) -> web.StreamResponse:
         return await self._with_error_reply(self._page(_MONITORING, request, _target(request).partition("?")[0]))
+
+    async def push(self, request: web.BaseRequest) -> web.StreamResponse:
+        path = _target(request).partition("?")[0]
+        if request.method == "POST" and path.startswith(PUSH_PATH):
+            return await self._with_error_reply(take_notification(self._gateway, request, path.removeprefix(PUSH_PATH)))
+        # The path is not repeated, since it may hold a seal.
+        return error_reply(invalid_request(Code.METHOD_NOT_FOUND, f"The push relay takes only POST {PUSH_PATH}SEAL."))
 
     def refuse(self, cause: BaseException) -> web.Response:
         """The reply to a request that reached no handler, or whose handler raised."""

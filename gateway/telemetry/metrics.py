@@ -63,6 +63,7 @@ class Metrics:
         self.tasks = gauge("asyncio_tasks", "Tasks of the event loop.")
         self.stream_events = counter("stream_events_total", "Events relayed to callers.")
         self.dropped_fields = counter("dropped_fields_total", "Fields that could not be carried.", "field")
+        self._deliveries = counter("push_deliveries_total", "Notifications posted to the relay.", "agent", "outcome")
         reloads = counter("config_reloads_total", "Reloads of the settings.", "outcome")
         self.reloads = {succeeded: reloads.labels("ok" if succeeded else "failed") for succeeded in (True, False)}
         self.last_reload_successful = gauge("config_last_reload_successful", "0 after a failed reload.")
@@ -93,6 +94,9 @@ class Metrics:
 
     def count_miss(self, agent: str, reason: str) -> None:
         self._misses.labels(self._label(agent, self._missed), reason).inc()
+
+    def count_delivery(self, agent: str, outcome: str) -> None:
+        self._deliveries.labels(self._label(agent, self._resolved), outcome).inc()
 
     def count_fetch(self, outcome: str, seconds: float) -> None:
         self._fetches.labels(outcome).inc()

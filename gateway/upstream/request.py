@@ -63,7 +63,7 @@ class Options:
     history_length: Final[int | None] = None
     waits: Final[bool | None] = None
     """Whether a send asks to wait for its task. None if it says nothing."""
-    has_push_config: Final[bool] = False
+    push_config: Final[Json | None] = None
     has_files: Final[bool] = False
     defect: Final[Malformed | None] = None
     is_bare_config: Final[bool] = False
@@ -77,17 +77,27 @@ class Options:
         tenant = value.get("tenant", "")
         if "message" in value:
             task_id, configuration = value["message"].get("taskId", ""), value.get("configuration", {})
-            at_once, pushes = configuration.get("returnImmediately"), "taskPushNotificationConfig" in configuration
-            waits = not at_once if at_once is not None else False if pushes else None
-            return cls(task_id, "", tenant, configuration.get("historyLength"), waits, pushes, has_files, defect)
-        if "taskId" in value:
-            ids = value["taskId"], value.get("id", ""), tenant
+            at_once, config = configuration.get("returnImmediately"), configuration.get("taskPushNotificationConfig")
+            waits = not at_once if at_once is not None else None if config is None else False
+            length = configuration.get("historyLength")
+            return cls(task_id, "", tenant, length, waits, _push_config(config), has_files, defect)
+        if "taskId" in value or "url" in value:
+            ids = value.get("taskId", ""), value.get("id", ""), tenant
+            config = _push_config(value) if "url" in value else None
             is_bare = type(params.body) is dict and "config" not in params.body
-            return cls(*ids, has_push_config="url" in value, defect=defect, is_bare_config=is_bare)
+            return cls(*ids, push_config=config, defect=defect, is_bare_config=is_bare)
         return cls(value.get("id", ""), "", tenant, value.get("historyLength"), waits=False, defect=defect)
 
 
 NO_OPTIONS = Options()
+
+
+def _push_config(config: Json | None) -> Json | None:
+    """A copy that outlasts the params, which are used up when they are written."""
+    if config is None:
+        return None
+    authentication = dict(config.get("authentication", {}))
+    return {"url": config.get("url", ""), "token": config.get("token", ""), "authentication": authentication}
 
 
 class Detour(NamedTuple):
@@ -127,14 +137,14 @@ class Request(NamedTuple):
         """A read of the gateway's own, on behalf of the same caller and for the same tenant."""
         if self.options.tenant:
             params = params | {"tenant": self.options.tenant}
+        own = self.own(operation, self.dialect, params, lease, self.client)
+        return own._replace(id=self.id, headers=self.headers, query=self.query, bytes_encoding=self.bytes_encoding)
+
+    @classmethod
+    def own(cls, operation: Operation, dialect: Dialect, params: Json, lease: Lease, client: str) -> "Request":
+        """A request that the gateway makes itself. `params` are in the canonical form."""
 
         def parse() -> Params:
             return Params(dict(params), CodecContext(None, {}))
 
-        return self._replace(
-            operation=operation,
-            body=Body(parse, None, 0, lease),
-            options=Options.of(parse()),
-            detour=NO_DETOUR,
-            edits=(),
-        )
+        return cls(operation, dialect, Body(parse, None, 0, lease), Options.of(parse()), client=client)

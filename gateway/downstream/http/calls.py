@@ -13,13 +13,14 @@ from gateway.core.gateway import Gateway
 from gateway.downstream.http.bodies import read_body, whole_body
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.forwarded import agent_url, client_ip
-from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names, error_reply, traits_of
+from gateway.downstream.http.replies import error_reply, traits_of
 from gateway.downstream.http.streams import EventWriter
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES, body_size, send_body, streamed, until_read
 from gateway.protocol.bindings.dialect import Decoded, Envelope, InvalidEnvelope, Params
 from gateway.protocol.bindings.rest import SDK_PREFIX
 from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.dialects import DIALECTS, REST_03, REST_10
+from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import CallError, GatewayError, Headers, Reason, reason_of
 from gateway.protocol.jsontext import JsonLimits
 from gateway.protocol.operations import EXTENDED_CARD, LIST, PUSH_DELETE, SUBSCRIBE, UNKNOWN

@@ -1,8 +1,6 @@
 """The status, headers and body of replies."""
 
-from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote
 
 from aiohttp import web
 
@@ -14,9 +12,7 @@ from gateway.protocol.dialects import REST_10
 from gateway.protocol.errors import REASON_HEADER, AgentError, CallError, GatewayError, Headers, Reason
 from gateway.protocol.jsontext import dumps
 
-DROPPED_HEADER = "A2A-Gateway-Dropped"
 SERVER = ("Server", "a2a-gateway")  # aiohttp's own would give away versions
-_MAX_DROPPED_NAMES = 32
 
 
 def json_reply(value: Any, status: int = 200) -> web.Response:
@@ -57,10 +53,3 @@ def _encoded(error: CallError, envelope: Envelope, request: web.BaseRequest | No
     reply = dialect.encode_error(error, call_id, streams, traits_of(request))
     asked_for = (request.headers.get(name, "").lower() for name in ("Accept", "Content-Type"))
     return reply._replace(content_type=A2A_JSON) if dialect is REST_10 and A2A_JSON in ",".join(asked_for) else reply
-
-
-def dropped_names(names: Iterable[str]) -> str:
-    """The names come from callers and agents, so each is bounded and percent-encoded."""
-    listed = list(names)
-    shown = [quote(name[:80], safe=":", errors="replace") for name in listed[:_MAX_DROPPED_NAMES]]
-    return ", ".join(shown) + (", ..." if len(listed) > len(shown) else "")

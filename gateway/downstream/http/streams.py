@@ -8,9 +8,9 @@ from aiohttp import web
 from gateway.core.call import Call
 from gateway.core.gateway import Gateway
 from gateway.downstream.http.direct_reply import DirectReply
-from gateway.downstream.http.replies import DROPPED_HEADER, dropped_names
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES
 from gateway.protocol.bindings.dialect import Envelope
+from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import CallError, Headers
 from gateway.protocol.jsontext import dumps
 from gateway.runtime.deadline import Deadline

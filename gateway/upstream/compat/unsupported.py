@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect, invalid_params
-from gateway.protocol.errors import Code, unsupported
+from gateway.protocol.errors import unsupported
 from gateway.protocol.operations import LIST
 from gateway.upstream.base import CallContext, Result, Stream
 from gateway.upstream.compat.workaround import Workaround
@@ -26,15 +26,8 @@ class RefuseUnsupported(Workaround):
         return self.inner.stream(request, context)
 
     def _check(self, request: Request) -> None:
-        agent, theirs, ours = self.endpoint.agent, self.endpoint.dialect.version, request.dialect.version
         if request.options.defect:
             raise invalid_params(request.options.defect, request.dialect)
-        if request.operation is LIST and theirs == "0.3":
+        if request.operation is LIST and self.endpoint.dialect.is_03:
             hint = "If it speaks 1.0, fix its card or set dialect for this agent."
-            raise unsupported(f"{agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)
-        if request.options.has_push_config and ours != theirs and agent.settings.push != "direct":
-            raise unsupported(
-                f"{agent.name} would post notifications in A2A {theirs}, which a webhook for {ours} cannot read.",
-                f"If the webhook reads {theirs}, set push: direct for this agent.",
-                Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
-            )
+            raise unsupported(f"{self.endpoint.agent.name} is reached in A2A 0.3, which cannot list tasks.", hint)

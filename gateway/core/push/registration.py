@@ -1,0 +1,140 @@
+"""Decides what becomes of a caller's push config: it is passed on, refused, or sealed for the relay."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import Any
+
+from gateway.core.push.relay import Relay
+from gateway.core.push.subscription import MAX_SEAL_LENGTH, Subscription
+from gateway.net.errors import EgressError
+from gateway.protocol.bindings.dialect import Dialect, Params, invalid_params
+from gateway.protocol.errors import Code, GatewayError, Malformed, Reason, invalid_request, unsupported
+from gateway.protocol.operations import PUSH_GET, PUSH_LIST, PUSH_SET
+from gateway.protocol.schemas import Json
+from gateway.protocol.text import snake_case
+from gateway.protocol.urls import Url
+from gateway.upstream.base import CallContext, Result, Stream, Upstream
+from gateway.upstream.compat.workaround import Workaround
+from gateway.upstream.request import Request
+from gateway.upstream.route import Route
+
+RETURNS_CONFIGS = (PUSH_SET, PUSH_GET, PUSH_LIST)
+
+# In one schema or another, these keys lead from params or from a result to a push config.
+_HOLDERS = ("configuration", "taskPushNotificationConfig", "pushNotificationConfig", "pushNotification", "config")
+_HOLDER_KEYS = frozenset({*_HOLDERS, *map(snake_case, _HOLDERS), "configs"})
+_HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
+_SECONDS_A_DAY = 86400
+
+
+class PushConfigs(Workaround):
+    def __init__(self, inner: Upstream, route: Route, caller: Dialect, relay: Relay | None, caller_name: str) -> None:
+        super().__init__(inner, route, caller)
+        self._relay, self._caller_name = relay, caller_name
+
+    async def unary(self, request: Request, context: CallContext) -> Result:
+        result = await self.inner.unary(await self._registered(request), context)
+        if self._relay and request.operation in RETURNS_CONFIGS:
+            self._unseal(self._relay, result, request.dialect)
+        return result
+
+    async def stream(self, request: Request, context: CallContext) -> Stream:
+        async with aclosing(self.inner.stream(await self._registered(request), context)) as stream:
+            async for events in stream:
+                yield events
+
+    async def _registered(self, request: Request) -> Request:
+        agent, theirs, ours = self.endpoint.agent, self.endpoint.dialect.version, request.dialect.version
+        mode, config = agent.settings.push, request.options.push_config
+        if config is None or mode == "direct" or (request.options.defect and not self.verbatim):
+            return request
+        # The Python SDK 1.x posts in 1.0 even for a config that came through its 0.3 interface.
+        may_differ = ours != theirs or (ours == "0.3" and self.endpoint.card.offers_10)
+        if self._relay and (mode == "relay" or (mode == "auto" and may_differ)):
+            return request.with_edit(partial(_point_at, await self._sealed_url(self._relay, config, request)))
+        if ours != theirs:
+            remedy = "Remove push: refuse for this agent" if self._relay else "Set push_relay"
+            raise unsupported(
+                f"{agent.name} would post notifications in A2A {theirs}, which a webhook for {ours} cannot read.",
+                f"{remedy}, so that push_relay translates them; or push: direct if the webhook reads {theirs}.",
+                Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
+            )
+        return request
+
+    async def _sealed_url(self, relay: Relay, config: Json, request: Request) -> str:
+        authentication = config.get("authentication", {})
+        secrets = config.get("token", ""), authentication.get("scheme", ""), authentication.get("credentials", "")
+        if not all(map(_HEADER_VALUE.fullmatch, secrets)):
+            raise _invalid("has a token or credentials that no header can hold", request)
+        await self._check_webhook(relay, config.get("url", ""), request)
+        expires_at = int(time.time()) + relay.settings.seal_days * _SECONDS_A_DAY
+        parties = request.dialect.version, self._caller_name, self.endpoint.agent.name
+        subscription = Subscription(
+            config["url"], *secrets, *parties, request.options.tenant, request.options.task_id, expires_at
+        )
+        if len(seal := relay.sealer.seal(subscription)) > MAX_SEAL_LENGTH:
+            raise _invalid(f"is too long to be sealed into a URL of {MAX_SEAL_LENGTH} characters", request)
+        return relay.base_url + seal
+
+    async def _check_webhook(self, relay: Relay, url: str, request: Request) -> None:
+        """Each delivery is checked again. This check only lets the caller hear of a refusal at once."""
+        try:
+            webhook = Url.parse(url)
+        except ValueError as error:
+            raise _invalid(f"has no usable url: {error}", request) from None
+        try:
+            with suppress(EgressError):  # its name may have an address by the time of a delivery
+                await self.endpoint.agent.directory.client.dialer.allowed(relay.origin(webhook))
+        except GatewayError as error:
+            if error.reason is not Reason.BLOCKED:
+                raise
+            hint = "Use an https URL at a public address, or list a private host in push_relay.webhooks."
+            detail = f"The webhook is blocked: {webhook.origin} {error.problem}."
+            raise invalid_request(Code.INVALID_PARAMS, detail, hint, field="url") from None
+
+    def _unseal(self, relay: Relay, result: Result, caller: Dialect) -> None:
+        """Put back what the caller gave. Another caller sees only the webhook's origin, and never the seal."""
+        for form, is_03 in ((result.value, False), (result.wire, caller.is_03)):
+            for config in _configs_in(form):
+                if not (subscription := relay.opened(config["url"])):
+                    continue
+                config.pop("authentication", None)
+                if subscription.caller != self._caller_name:
+                    config["url"] = Url.parse(subscription.url).origin
+                else:
+                    config |= _as_given(subscription, is_03)
+
+
+def _invalid(problem: str, request: Request) -> Exception:
+    return invalid_params(Malformed(f"holds a push config that {problem}"), request.dialect)
+
+
+def _point_at(url: str, params: Params) -> None:
+    """The agent gets no secret of the caller's. With a scheme and no credentials, it is to make its own."""
+    for config in _configs_in([params.value, params.wire, params.body]):
+        config["url"] = url
+        config.pop("token", None)
+        if type(authentication := config.get("authentication")) is dict and authentication.get("credentials"):
+            del config["authentication"]
+
+
+def _as_given(subscription: Subscription, is_03: bool) -> Json:
+    scheme = {"schemes": [subscription.scheme]} if is_03 else {"scheme": subscription.scheme}
+    credentials = {"credentials": subscription.credentials} if subscription.credentials else {}
+    authentication = scheme | credentials if subscription.scheme or credentials else {}
+    fields = {"url": subscription.url, "token": subscription.token, "authentication": authentication}
+    return {name: value for name, value in fields.items() if value}
+
+
+def _configs_in(value: Any) -> Iterator[Json]:
+    """Each object that holds a webhook's URL, in the canonical form or in any schema."""
+    if type(value) is list:
+        for item in value:
+            yield from _configs_in(item)
+    elif type(value) is dict:
+        if "url" in value:
+            yield value
+        yield from _configs_in([value[key] for key in _HOLDER_KEYS.intersection(value)])
