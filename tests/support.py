@@ -165,7 +165,7 @@ class Running:
 
     def __init__(self, state, listeners, clock, session):
         self.state, self.listeners, self.clock, self.session = state, listeners, clock, session
-        self.port = listeners.main.address.port
+        self.port = state.addresses["listen"].port
         self.url = f"http://127.0.0.1:{self.port}"
 
     def base(self, agent):

@@ -29,6 +29,7 @@ Known agents: {url}/    Card validator: {url}/validate
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8080]")
 @click.option("--metrics-listen", metavar="HOST:PORT", help="A second listener, for /metrics, /healthz and /readyz.")
+@click.option("--grpc-listen", metavar="HOST:PORT", help="A listener for gRPC callers. It needs the extra grpc.")
 @agent_options
 @click.option("--allow-anonymous", is_flag=True, help="Take calls with no key, also from other machines.")
 @click.option("--public-url", metavar="URL", help="The gateway's address in the cards that it serves.")

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, m
 
 from gateway.config.patterns import Pattern
 from gateway.config.values import (
+    FILE_REFERENCE,
+    AgentName,
     DialectValue,
     File,
     GrantValue,
@@ -27,7 +29,9 @@ from gateway.config.values import (
     no_twins,
     quoted_key,
 )
+from gateway.protocol.bindings import grpc
 from gateway.protocol.quirks import BytesEncoding
+from gateway.protocol.urls import grpc_url
 
 MIB = 1 << 20
 _MIN_SEAL_KEY_LENGTH = 32
@@ -142,6 +146,17 @@ class AgentSettings(Section):
     normalize: bool = False
     limits: AgentLimits = AgentLimits.model_construct()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_grpc_endpoint(cls, given: Any) -> Any:
+        """With a gRPC dialect, the endpoint may be written as gRPC addresses are."""
+        keys = {normal_key(key): key for key in given} if type(given) is dict else {}
+        if not ("dialect" in keys and str(given[keys["dialect"]]).strip().lower().startswith("grpc")):
+            return given
+        endpoint = given.get(keys.get("endpoint"))
+        is_address = type(endpoint) is str and endpoint.strip() and not endpoint.startswith(FILE_REFERENCE)
+        return given | {keys["endpoint"]: grpc_url(endpoint.strip())} if is_address else given
+
     @model_validator(mode="after")
     def _no_rivals(self) -> Self:
         if self.card_url and self.card_file:
@@ -194,6 +209,9 @@ class Settings(Section):
     listen: ListenerValue = Listener("127.0.0.1", 8080)
     metrics_listen: ListenerValue | None = None
     public_url: UrlValue | None = None
+    grpc_listen: ListenerValue | None = None
+    grpc_public_address: ListenerValue | None = None
+    grpc_agent: AgentName = ""
     internal: Many[GrantValue] = ()
     allow: Many[PatternValue] | None = None
     deny: Many[PatternValue] = ()
@@ -241,17 +259,28 @@ class Settings(Section):
             raise ValueError("an agent has push: relay, which needs push_relay")
         return self
 
+    @model_validator(mode="after")
+    def _check_grpc(self) -> Self:
+        if not self.grpc_listen and (self.grpc_agent or self.grpc_public_address):
+            raise ValueError("grpc_agent and grpc_public_address need grpc_listen")
+        dialects = [agent.dialect.binding for agent in self.agents.values() if agent.dialect]
+        if (self.grpc_listen or "grpc" in dialects) and not grpc.is_installed():
+            raise ValueError(f"gRPC is not installed. {grpc.INSTALL_HINT}")
+        return self
+
     @property
     def listeners(self) -> dict[str, Listener]:
         """The addresses to listen on, by the names of their settings."""
         named = {
             "listen": self.listen,
             "metrics_listen": self.metrics_listen,
+            "grpc_listen": self.grpc_listen,
             "push_relay.listen": self.push_relay.listen if self.push_relay else None,
         }
         return {name: listener for name, listener in named.items() if listener}
 
     @property
-    def is_exposed(self) -> bool:
-        """Whether other machines could call without anybody having said who may."""
-        return not (self.listen.is_loopback or self.callers or self.allow_anonymous)
+    def exposed_listener(self) -> Listener | None:
+        """A listener on which other machines could call without anybody having said who may."""
+        open_to_all = () if self.callers or self.allow_anonymous else (self.listen, self.grpc_listen)
+        return next((listener for listener in open_to_all if listener and not listener.is_loopback), None)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, SecretStr
 
 from gateway.config.patterns import Grant, Pattern
+from gateway.protocol.addresses import Address
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.dialects import DIALECTS
 from gateway.protocol.text import quoted
@@ -35,6 +36,10 @@ class Listener(NamedTuple):
     @property
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
+
+    def as_dialled(self) -> "Listener":
+        """An address at which this machine reaches the listener."""
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
 
     def __str__(self) -> str:
         return f"{bracketed(self.host)}:{self.port}"
@@ -150,6 +155,7 @@ def _split(value: Any) -> Any:
 Many = Annotated[tuple[T, ...], BeforeValidator(_split)]
 Word = BeforeValidator(lambda value: value.strip().lower() if type(value) is str else value)
 
+AgentName = Annotated[str, _parsed(lambda text: str(Address.parse(text)))]
 File = Annotated[Path, AfterValidator(_existing_file)]
 GrantValue = Annotated[Grant, _parsed(Grant.parse)]
 HeaderName = Annotated[str, _parsed(_header_name)]

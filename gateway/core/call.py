@@ -22,13 +22,14 @@ from gateway.upstream.route import Route
 class Call:
     """It holds a slot and a memory lease until `close`, which comes after the reply has been written."""
 
-    __slots__ = ("_record", "_setup", "_slots", "_task", "agent", "caller", "dropped", "lease")
+    __slots__ = ("_record", "_setup", "_slots", "_task", "agent", "caller", "dropped", "lease", "timeout_seconds")
 
     def __init__(self, gateway: Gateway, setup: Setup, caller: Caller, agent: Agent, record: CallRecord) -> None:
         """`caller` and `agent` come from admission. Raises `overloaded` if there is no slot for the call."""
         self._setup, self._slots, self._record = setup, gateway.calls, record
         self.caller, self.agent = caller, agent
         self.lease = Lease(gateway.budget, caller.name, agent.name)
+        self.timeout_seconds = agent.limits.call_timeout_seconds
         self.dropped: dict[str, str] = {}
         self._task = asyncio.current_task(gateway.loop)
         callers = setup.admission.callers
@@ -60,6 +61,5 @@ class Call:
         return upstream
 
     def _context(self) -> CallContext:
-        limits = self.agent.limits
-        deadline = time.monotonic() + limits.call_timeout_seconds
-        return CallContext(deadline, limits.stream_idle_seconds, self.lease, self.dropped, self._record)
+        deadline = time.monotonic() + self.timeout_seconds
+        return CallContext(deadline, self.agent.limits.stream_idle_seconds, self.lease, self.dropped, self._record)

@@ -3,14 +3,27 @@
 import hashlib
 from dataclasses import replace
 
+from gateway.core.gateway import Gateway, Setup
+from gateway.discovery.agents import Agent
 from gateway.discovery.endpoints import verified
 from gateway.protocol.cards.reading import require_card
-from gateway.protocol.cards.writing import CardForm, rewrite_card
+from gateway.protocol.cards.writing import CardForm, GrpcOffer, rewrite_card
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.jsontext import UNKNOWN_SIZE, dumps
+from gateway.protocol.urls import Url
 from gateway.upstream import failures
 from gateway.upstream.base import Result
 from gateway.upstream.resolution import Resolution
+
+
+def grpc_offer(gateway: Gateway, setup: Setup, agent: Agent, base_url: str) -> GrpcOffer | None:
+    """What the agent's card says of the gRPC listener. `base_url` is the gateway's own, as the caller knows it."""
+    settings, listener = setup.settings, gateway.addresses.get("grpc_listen")
+    if listener is None:
+        return None
+    address = settings.grpc_public_address or listener._replace(host=Url.parse(base_url).host)
+    is_default = bool(settings.grpc_agent) and setup.directory.named(settings.grpc_agent).name == agent.name
+    return GrpcOffer(str(address), agent.name, is_default)
 
 
 def served_card(resolution: Resolution, form: CardForm) -> tuple[bytes, str]:

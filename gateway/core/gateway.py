@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from gateway.config.errors import ConfigError
 from gateway.config.settings import Settings
+from gateway.config.values import Listener
 from gateway.core.admission import Admission
 from gateway.core.push.relay import Relay
 from gateway.core.ratelimit import RateLimiter
@@ -55,6 +56,8 @@ class Gateway:
         self._worker = ThreadPoolExecutor(1, "background")
         self.open_streams = 0
         self.draining = False
+        self.addresses: dict[str, Listener] = {}
+        """Where the gateway listens, by the names of the settings."""
         self.setup = self._apply(settings, None)
         self.metrics.active_calls.set_function(lambda: len(self.calls))
         self.metrics.active_streams.set_function(lambda: self.open_streams)
@@ -97,8 +100,8 @@ class Gateway:
 
 
 def require_guarded(settings: Settings) -> None:
-    if settings.is_exposed:
+    if exposed := settings.exposed_listener:
         raise ConfigError(
-            f"listening on {settings.listen} lets other machines call: set callers (keys) in the config, "
+            f"listening on {exposed} lets other machines call: set callers (keys) in the config, "
             "or allow_anonymous (--allow-anonymous, A2A_GATEWAY_ALLOW_ANONYMOUS=true)"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from gateway.protocol.errors import CallError, GatewayError, Reason, Stage
+from gateway.protocol.errors import CallError, GatewayError, Reason, Stage, reason_of
 from gateway.protocol.operations import Operation
 from gateway.runtime.shutdown import is_shutdown
 from gateway.telemetry.logs import Log, describe_bug
@@ -55,7 +55,16 @@ class Reporter:
         detail = f"The gateway met an unexpected {facts['exception']}."
         return GatewayError(Reason.INTERNAL_ERROR, detail, "Please report it, with the log line that says where.")
 
-    def as_call_error(self, raised: BaseException, operation: Operation, record: CallRecord) -> CallError:
+    def report(self, raised: BaseException, operation: Operation, record: CallRecord, may_hang_up: bool) -> CallError:
+        """Log what ended a call, and return the caller's error. `may_hang_up`: the caller has all that it waits for."""
+        error = self._as_call_error(raised, operation, record)
+        if not (may_hang_up and reason_of(error) is Reason.CALLER_DISCONNECTED):
+            self._call_failed(error, record)
+        # The frames of a traceback hold bodies, and would live until the collector runs.
+        raised.__traceback__ = raised.__context__ = raised.__cause__ = None
+        return error
+
+    def _as_call_error(self, raised: BaseException, operation: Operation, record: CallRecord) -> CallError:
         """The caller's error for whatever ended a call, be it a cancellation or a bug."""
         if isinstance(raised, CallError):
             return raised
@@ -75,7 +84,7 @@ class Reporter:
             return GatewayError(Reason.CALLER_DISCONNECTED, detail, hint)
         return self.bug(raised)
 
-    def call_failed(self, error: CallError, record: CallRecord) -> None:
+    def _call_failed(self, error: CallError, record: CallRecord) -> None:
         """Log the failure of a call, and make it the record's outcome."""
         fields = {"operation": record.operation} | ({"caller": record.caller} if record.caller else {})
         if isinstance(error, GatewayError):

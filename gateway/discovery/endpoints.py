@@ -69,6 +69,10 @@ class Endpoint:
     def dialect(self) -> Dialect:
         return self.interface.dialect
 
+    @property
+    def is_grpc(self) -> bool:
+        return self.dialect.binding == "grpc"
+
     @cached_property
     def verbatim_callers(self) -> frozenset[Dialect]:
         """The dialects whose requests and answers pass as they came, without translation."""
@@ -114,7 +118,8 @@ class Endpoint:
 
     async def check_address(self) -> None:
         """Check DNS and the address policy without connecting. Raises `blocked`, or EgressError if DNS fails."""
-        await self.agent.directory.client.dialer.allowed(self.origin)
+        dialer = self.agent.directory.client.dialer
+        await dialer.allowed(await dialer.with_scheme_by_policy(self.origin) if self.is_grpc else self.origin)
 
 
 def read_endpoints(agent: Agent, card: FetchedCard, steps: Steps) -> list[Endpoint]:

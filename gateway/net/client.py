@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from gateway import __version__
@@ -17,6 +18,9 @@ from gateway.net.tls_session import TlsSession
 from gateway.runtime.budget import Budget, Lease
 from gateway.runtime.single_flight import SingleFlight
 from gateway.runtime.write_batcher import WriteBatcher
+
+if TYPE_CHECKING:
+    from gateway.net.grpc_channels import Channels
 
 USER_AGENT = b"User-Agent: a2a-gateway/%b\r\n" % __version__.encode()
 
@@ -34,7 +38,16 @@ class Client:
         self.dialer = Dialer(self._dns)
         # A pool lives as long as a route or a connection refers to it.
         self._pools: WeakValueDictionary[Origin, Pool] = WeakValueDictionary()
+        self._channels: Channels | None = None
         self.connections: dict[Connection, Pool] = {}
+
+    @property
+    def channels(self) -> "Channels":
+        if self._channels is None:
+            from gateway.net.grpc_channels import Channels  # it loads grpcio
+
+            self._channels = Channels(self.dialer, self.flights, lambda origin: self.pool(origin).check())
+        return self._channels
 
     def pool(self, origin: Origin) -> "Pool":
         origin = origin._replace(url=origin.url._replace(path="", query="", userinfo=""))
@@ -46,6 +59,8 @@ class Client:
     async def close(self) -> None:
         await self.flights.close()
         await self._dns.close()
+        if self._channels:
+            await self._channels.close()
         for connection in list(self.connections):
             connection.abort()
         while self.connections:  # noqa: ASYNC110 - each connection closes within two iterations
@@ -122,6 +137,10 @@ class Pool:
         finally:
             response.close()
         return response.status
+
+    async def check(self) -> None:
+        """Connect and hang up. Raises as `request` does."""
+        (await self._connect("")).abort()
 
     async def _connect(self, client: str) -> Connection:
         shared = self._client

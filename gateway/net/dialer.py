@@ -55,6 +55,14 @@ class Dialer:
         deciding = max(grants, key=lambda g: (not g.configured, g.pattern.narrowness, not g.plain_http), default=None)
         return "http" if deciding and deciding.plain_http else "https"
 
+    async def with_scheme_by_policy(self, origin: Origin) -> Origin:
+        """A gRPC address cannot say that it has no TLS, so it is dialled without only where plain http is allowed."""
+        url = origin.url
+        if url.scheme == "https":
+            return origin
+        scheme = await self.scheme_for(url.host, url.port, origin.policy, origin.timeout_seconds)
+        return origin._replace(url=url._replace(scheme=scheme))
+
     async def allowed(self, origin: Origin) -> dict[IpAddress | None, Zone]:
         """The addresses of an origin that may be dialled. Raises `blocked` when there is none."""
         url, policy = origin.url, origin.policy
@@ -85,7 +93,7 @@ class Dialer:
         try:
             async with asyncio.timeout(origin.timeout_seconds):
                 if proxy:
-                    sock = await _connect(await self._proxy_addresses(proxy, origin), proxy.port)
+                    sock = await _connect(await self.proxy_addresses(proxy, origin), proxy.port)
                     await open_tunnel(sock, proxy, url)
                 else:
                     sock = await _connect(zones, url.port)
@@ -104,7 +112,7 @@ class Dialer:
             if sock:
                 sock.close()
 
-    async def _proxy_addresses(self, proxy: Url, origin: Origin) -> dict[IpAddress | None, Zone]:
+    async def proxy_addresses(self, proxy: Url, origin: Origin) -> dict[IpAddress | None, Zone]:
         try:
             return await self.allowed(origin._replace(url=proxy, policy=Policy().granting(proxy), proxy=None))
         except EgressError as error:

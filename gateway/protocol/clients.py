@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 class ClientTraits(NamedTuple):
     doubles_bytes: bool = False
-    """Over HTTP+JSON 0.3 it puts file bytes in base64 twice."""
+    """Over HTTP+JSON 0.3 or gRPC 0.3 it puts file bytes in base64 twice."""
     bare_scopes: bool = False
     """It reads the scopes in a card's `securityRequirements` only as a bare list, against the specification."""
     rest03_errors: Literal["code", "class", "google"] = "code"
@@ -25,6 +25,8 @@ _BY_PRODUCT = {
     "python-httpx": ClientTraits(doubles_bytes=True),
     "Go-http-client": ClientTraits(doubles_bytes=True, bare_scopes=True, rest03_errors="google", paged_tasks=True),
     "Java-http-client": ClientTraits(doubles_bytes=True, rest03_errors="class"),
+    "grpc-python": ClientTraits(doubles_bytes=True),
+    "grpc-python-asyncio": ClientTraits(doubles_bytes=True),
     "": ClientTraits(ignores_error_events=True),  # .NET sends no User-Agent.
 }
 

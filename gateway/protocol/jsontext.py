@@ -71,7 +71,7 @@ _MAX_ORJSON_BYTES = UNKNOWN_SIZE = 8 << 20
 
 def loads(data: bytes, limits: JsonLimits) -> Any:
     if len(data) > 2 * limits.max_json_values:
-        _check_value_count(data, limits.max_json_values)
+        _refuse_many_values(data, limits.max_json_values)
     if len(data) < _MAX_ORJSON_BYTES:
         try:
             value = orjson.loads(data)
@@ -144,7 +144,7 @@ def _too_deep(limits: JsonLimits) -> JsonTooLarge:
     return JsonTooLarge(f"is nested deeper than {limits.max_json_depth} levels (limits.max_json_depth)")
 
 
-def _check_value_count(data: bytes, limit: int) -> None:
+def _refuse_many_values(data: bytes, limit: int) -> None:
     """Refuse a document with too many values before parsing it: a parsed value takes some 30 times its text."""
     starts = range(0, len(data), _WINDOW_BYTES)
     marks = sum(
@@ -166,8 +166,12 @@ def _check_value_count(data: bytes, limit: int) -> None:
         in_string ^= (len(pieces) - 1) % 2  # an odd number of quotes
         values += sum(map(bare.count, b",[{")) - sum(map((last + bare).count, (b"[]", b"{}")))
         last = bare[-1:] or last
-        if values - (last in (b"[", b"{")) > limit:
-            raise JsonTooLarge(f"holds more than {limit} JSON values (limits.max_json_values)")
+        check_value_count(values - (last in (b"[", b"{")), limit)
+
+
+def check_value_count(values: int, limit: int) -> None:
+    if values > limit:
+        raise JsonTooLarge(f"holds more than {limit} JSON values (limits.max_json_values)")
 
 
 def _loads_exactly(data: bytes, limits: JsonLimits) -> Any:

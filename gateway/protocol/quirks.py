@@ -101,6 +101,11 @@ def bytes_encoding(not_found: Any, media_type: str) -> BytesEncoding | None:
     return "double" if list(not_found) == ["message"] else "single"
 
 
+def grpc_bytes_encoding(not_found: str) -> BytesEncoding:
+    """Tell a grpc-0.3 agent's SDK by the text of its "task not found". Only Python's starts with a class name."""
+    return "double" if not_found.startswith("TaskNotFoundError: ") else "single"
+
+
 def add_final_spellings(params: Any) -> None:
     """The .NET SDK spells push configs as a draft of 1.0 did. Its own agents need that, so both spellings are kept."""
     if type(params) is not dict:

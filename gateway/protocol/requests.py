@@ -3,7 +3,8 @@
 from urllib.parse import parse_qsl
 
 from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import Decoded, Dialect, Incoming, InvalidEnvelope, Query, take_from_query
+from gateway.protocol.bindings.dialect import Query
+from gateway.protocol.bindings.http import Decoded, HttpDialect, Incoming, InvalidEnvelope, take_from_query
 from gateway.protocol.bindings.rest import SDK_PREFIX
 from gateway.protocol.dialects import JSONRPC_03, JSONRPC_10, REST_03, REST_03_JSON, REST_10
 from gateway.protocol.errors import Code, invalid_request
@@ -17,7 +18,7 @@ _USUAL_VERSIONS = frozenset({"", "1.0", "0.3"})
 _PATHS_03 = ("/v1/", f"{SDK_PREFIX}/v1/", "/" + quirks.EXTENDED_CARD_PATH_02)
 
 
-def dialect_at(path: str, version: str) -> Dialect:
+def dialect_at(path: str, version: str) -> HttpDialect:
     """The dialect that a path below the agent's address and an A2A-Version header suggest."""
     if len(path) <= 1:
         return JSONRPC_10 if version[:1] == "1" else JSONRPC_03

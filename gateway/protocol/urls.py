@@ -135,3 +135,13 @@ class Url(NamedTuple):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def grpc_url(address: str) -> str:
+    """A gRPC address in any of its usual forms, as a URL. The scheme `http` leaves TLS to the address policy."""
+    scheme, separator, rest = address.rpartition("://")
+    if separator and scheme.lower() not in ("grpc", "grpcs", "http", "https", "dns"):
+        return address
+    authority = re.split(r"[/?#]", rest.lstrip("/"), maxsplit=1)[0]
+    has_port = re.search(r":[0-9]+$", authority) or scheme.lower() == "http"
+    return f"{'https' if scheme.lower() in ('grpcs', 'https') else 'http'}://{authority}{'' if has_port else ':443'}"

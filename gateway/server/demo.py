@@ -18,7 +18,8 @@ from gateway import __version__
 from gateway.config.settings import AgentLimits
 from gateway.config.values import Listener
 from gateway.downstream.http.replies import error_reply, json_reply
-from gateway.protocol.bindings.dialect import Envelope, Incoming, InvalidEnvelope, invalid_params
+from gateway.protocol.bindings.dialect import invalid_params
+from gateway.protocol.bindings.http import Envelope, Incoming, InvalidEnvelope
 from gateway.protocol.cards.reading import CARD_PATH
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, CallError, Code

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -17,6 +18,9 @@ from gateway.downstream.http.direct_reply import is_answering
 from gateway.net.keepalive import enable_keepalive
 from gateway.runtime.shutdown import cancel_for_shutdown
 from gateway.server.routes import Router
+
+if TYPE_CHECKING:
+    from gateway.server.grpc_site import GrpcSite
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -94,35 +98,21 @@ class Site:
 class Listeners:
     """A context manager that opens the gateway's listeners on entry, and drains them on exit."""
 
-    main: Site
-
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._sites: dict[str, Site] = {}
-
-    @property
-    def addresses(self) -> dict[str, Listener]:
-        """Where the gateway listens, by the names of the settings."""
-        return {name: site.address for name, site in self._sites.items()}
+        self._sites: dict[str, Site | GrpcSite] = {}
 
     async def __aenter__(self) -> "Listeners":
-        gateway, router = self._gateway, Router(self._gateway)
-        settings = gateway.setup.settings
-        handlers: dict[str, Handler] = {
-            "listen": router.main,
-            "metrics_listen": router.monitoring,
-            "push_relay.listen": router.push,
-        }
+        gateway = self._gateway
         try:
-            for name, address in settings.listeners.items():
-                site = Site(handlers[name], router.refuse, settings.limits.caller_timeout_seconds)
+            for name, address in gateway.setup.settings.listeners.items():
+                site = self._new_site(name)
                 for host, port in await site.listen(address, name if "." in name else "--" + name.replace("_", "-")):
                     gateway.client.dialer.add_listener(host, port)
-                self._sites[name] = site
+                self._sites[name], gateway.addresses[name] = site, site.address
         except ConfigError:
             await self._close()
             raise
-        self.main = self._sites["listen"]
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -133,7 +123,9 @@ class Listeners:
         """Stop accepting, let requests finish, and then end the remaining calls with an error that says why."""
         gateway, loop = self._gateway, asyncio.get_running_loop()
         gateway.draining = True
-        self.main.stop_accepting()
+        # Monitoring goes on until the end, and so do deliveries for the calls that are still running.
+        for name in self._sites.keys() & {"listen", "grpc_listen"}:
+            self._sites[name].stop_accepting()
         deadline = loop.time() + gateway.setup.settings.limits.drain_seconds
         while loop.time() < deadline:
             await asyncio.sleep(_POLL_SECONDS)  # this runs at least once, so that requests in transit can arrive
@@ -145,6 +137,16 @@ class Listeners:
             for task in remaining:
                 cancel_for_shutdown(task)
             await asyncio.wait(remaining, timeout=_SHUTDOWN_GRACE_SECONDS)
+
+    def _new_site(self, name: str) -> "Site | GrpcSite":
+        if name == "grpc_listen":
+            from gateway.server.grpc_site import GrpcSite
+
+            return GrpcSite(self._gateway)
+        router = Router(self._gateway)
+        handlers: dict[str, Handler] = {"metrics_listen": router.monitoring, "push_relay.listen": router.push}
+        seconds = self._gateway.setup.settings.limits.caller_timeout_seconds
+        return Site(handlers.get(name, router.main), router.refuse, seconds)
 
     async def _close(self) -> None:
         for site in self._sites.values():

@@ -53,9 +53,9 @@ async def _serve(load: Load, demo: bool, on_ready: Callable[[str], None], stderr
         for name, action in actions.items():
             with suppress(AttributeError, NotImplementedError):  # Windows
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), action)
-        listeners = await stack.enter_async_context(Listeners(gateway))
+        await stack.enter_async_context(Listeners(gateway))
         gc.freeze()  # the objects loaded so far are never freed, so the collector can skip them
-        addresses = {name: str(address) for name, address in listeners.addresses.items()}
+        addresses = {name: str(address) for name, address in gateway.addresses.items()}
         gateway.log.info("listening", **addresses, version=__version__)
         on_ready(addresses["listen"])
         await stop.wait()

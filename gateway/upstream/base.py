@@ -1,6 +1,7 @@
 """The interface between the core and an agent."""
 
 import time
+import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
@@ -9,7 +10,7 @@ from gateway.discovery.endpoints import Endpoint
 from gateway.net.errors import EgressError
 from gateway.protocol.errors import CallError, GatewayError, Headers
 from gateway.protocol.quirks import BytesEncoding
-from gateway.protocol.schemas import Payload
+from gateway.protocol.schemas import Json, Payload
 from gateway.runtime.budget import Lease
 from gateway.telemetry.record import CallRecord
 from gateway.upstream.request import Request
@@ -71,6 +72,18 @@ class Events(list[Payload]):
             return error.with_traceback(None)
         return None
 
+    def drain(self, encode: Callable[[Payload], bytes]) -> tuple[list[bytes], CallError | None]:
+        """Encode and remove all events. Those before one that cannot be encoded are returned with its error."""
+        encoded: list[bytes] = []
+        try:
+            for event in self:
+                encoded.append(encode(event))
+        except CallError as error:
+            return encoded, error.with_traceback(None)
+        finally:
+            self.clear()
+        return encoded, None
+
 
 Stream = AsyncGenerator[Events, None]
 
@@ -93,6 +106,11 @@ class NotStarted(Exception):
 
 class RouteUnfit(NotStarted):
     """The call was not sent, because this route would corrupt it. Another route of the same card may carry it."""
+
+
+def probe_params(tenant: str) -> Json:
+    """The params of a get of a task that cannot exist."""
+    return {"id": str(uuid.uuid4())} | ({"tenant": tenant} if tenant else {})
 
 
 class ProbeReply(NamedTuple):

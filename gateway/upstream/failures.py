@@ -1,15 +1,25 @@
 """Errors about an endpoint, in words for the caller. They are the same over every transport."""
 
 from gateway.discovery.endpoints import Endpoint
+from gateway.net.errors import NEVER_SENT, EgressError, Fault
 from gateway.protocol import quirks
 from gateway.protocol.cards.interfaces import ORIGIN_HINT
 from gateway.protocol.dialects import JSONRPC_10
-from gateway.protocol.errors import AgentError, GatewayError, Malformed, Reason
+from gateway.protocol.errors import MAX_WORDS_BYTES, AgentError, CallError, GatewayError, Malformed, Reason
 from gateway.protocol.operations import UNKNOWN
+from gateway.protocol.text import quoted
 from gateway.upstream.base import NotStarted
 from gateway.upstream.request import Request
 
 SEE_THE_TASK = "The task may still be running: get it, or subscribe to it."
+MAY_HAVE_ACTED = "The agent may have acted on the call, so it was not repeated. Look at the agent's logs."
+
+_BY_FAULT = {
+    Fault.TIMEOUT: (Reason.AGENT_TIMEOUT, "Use a stream or a non-blocking send, or raise limits.call_timeout_seconds."),
+    Fault.CLOSED: (Reason.AGENT_UNREACHABLE, MAY_HAVE_ACTED),
+    Fault.INVALID: (Reason.AGENT_INVALID_RESPONSE, "Check that the endpoint is the agent's HTTP port."),
+    Fault.TOO_LARGE: (Reason.AGENT_INVALID_RESPONSE, "Ask for less, or raise limits.max_body_bytes."),
+}
 
 
 def failure(reason: Reason, endpoint: Endpoint, happened: str, hint: str) -> GatewayError:
@@ -72,3 +82,26 @@ def agent_error(endpoint: Endpoint, request: Request, error: AgentError, started
         scrubbed = endpoint.agent.credentials.scrubbed([error.message, error.data, error.verbatim, error.offer])
         error.message, error.data, error.verbatim, error.offer = scrubbed
     return NotStarted(error) if refused else error
+
+
+def no_answer(endpoint: Endpoint, error: EgressError | GatewayError) -> CallError | NotStarted:
+    if isinstance(error, GatewayError):
+        return NotStarted(blocked(endpoint, error)) if error.reason is Reason.BLOCKED else error.without_traceback()
+    reason, hint = _BY_FAULT.get(error.fault, (Reason.AGENT_UNREACHABLE, error.hint + origin_hint(endpoint)))
+    if error.blames_certificate:
+        doubt = "" if error.fault in NEVER_SENT else " If the certificate was not the cause, the agent may have acted."
+        reason, hint = Reason.TLS_FAILED, error.hint + doubt
+    timeout = f"did not answer in {endpoint.agent.limits.call_timeout_seconds:g} s"
+    explained = failure(reason, endpoint, timeout if error.fault is Fault.TIMEOUT else str(error), hint)
+    return NotStarted(explained) if error.fault in NEVER_SENT else explained
+
+
+def with_words(endpoint: Endpoint, error: CallError, said: str) -> CallError:
+    if said:
+        error.message += f" The agent said: {quoted(endpoint.agent.credentials.scrubbed(said[:MAX_WORDS_BYTES]), 300)}"
+    return error
+
+
+def silent(endpoint: Endpoint, started: bool) -> GatewayError:
+    advice = " If it may be silent for longer, raise limits.stream_idle_seconds."
+    return interrupted(endpoint, f"was silent for {endpoint.agent.limits.stream_idle_seconds:g} s", started, advice)

@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple
 
 from gateway.protocol.bindings.dialect import Dialect, Params, Query
 from gateway.protocol.errors import Malformed
-from gateway.protocol.operations import Operation
+from gateway.protocol.operations import UNKNOWN, Operation
 from gateway.protocol.quirks import BytesEncoding
 from gateway.protocol.schemas import CodecContext, Json
 from gateway.runtime.budget import Lease
@@ -132,6 +132,15 @@ class Request(NamedTuple):
 
     def with_edit(self, edit: Edit) -> "Request":
         return self._replace(edits=(*self.edits, edit))
+
+    def prepare(self, params: Params, verbatim: bool, tenant: str) -> None:
+        """Make a transport's copy of the params ready to be encoded. `tenant` is the card's. Raises Malformed."""
+        if verbatim or self.operation is UNKNOWN:
+            params.verbatim = params.context.schema is not None  # the gateway's own reads came in no form
+        for edit in self.edits:
+            edit(params)
+        if tenant:
+            params.set_tenant(tenant)
 
     def follow_up(self, operation: Operation, params: Json, lease: Lease) -> "Request":
         """A read of the gateway's own, on behalf of the same caller and for the same tenant."""

@@ -1,6 +1,7 @@
 """A resolved agent, which is its card with the routes that the card gives, and the steps that lead to one."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from gateway.discovery.agents import Agent
 from gateway.discovery.endpoints import card_document, read_endpoints
@@ -54,6 +55,9 @@ class Resolution:
             self._by_caller = _preferred(self.routes)
             return self._by_caller[caller]
         return route
+
+    def grpc_route_for(self, caller: Dialect) -> Route | None:
+        return min((route for route in self.routes if route.endpoint.is_grpc), key=partial(_rank, caller), default=None)
 
     def routes_in_use(self) -> list[Route]:
         """The routes that calls take, in the card's order."""
@@ -117,11 +121,14 @@ async def resolve(fetch: CardFetch, previous: Resolution | None = None, *, with_
 
 
 def _preferred(routes: list[Route]) -> dict[Dialect, Route]:
-    """Among the routes with the least doubt, a caller takes the first that needs no translation.
+    return {caller: min(routes, key=partial(_rank, caller)) for caller in CALLER_DIALECTS}
 
-    Failing that, it takes the first of its own version, and then the first of all.
+
+def _rank(caller: Dialect, route: Route) -> tuple[int, ...]:
+    """Unless it is known not to be A2A, a route over HTTP comes before any over gRPC.
+
+    Among the routes with the least doubt, a caller takes the first that needs no translation. Failing that, it takes
+    the first of its own version, and then the first of all.
     """
-    return {
-        caller: min(routes, key=lambda r: (r.doubt, not r.dialect.agrees_with(caller), r.dialect.is_03 != caller.is_03))
-        for caller in CALLER_DIALECTS
-    }
+    is_foreign, theirs = route.findings.speaks_a2a is False, route.dialect
+    return is_foreign, route.endpoint.is_grpc, route.doubt, not theirs.agrees_with(caller), theirs.is_03 != caller.is_03

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from gateway.discovery.agents import Agent
 from gateway.protocol import quirks
-from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, unsupported
+from gateway.protocol.errors import AgentError, CallError, Code, GatewayError, Reason, reason_of, unsupported
 from gateway.protocol.operations import SEND, STREAM, Operation
 from gateway.upstream import failures
 from gateway.upstream.base import CallContext, NotStarted, Result, RouteUnfit, Stream, Upstream
@@ -84,11 +84,18 @@ class Retry:
         else:
             self._refused_by, resolution = failed, await self._resolver.re_resolve(failed, request)
             route = resolution.route_for(request.dialect)
+            if route.endpoint.same_target(failed.endpoint) and _is_out_of_reach(failed, refusal):
+                route = resolution.grpc_route_for(request.dialect) or route
             if route.endpoint.same_target(failed.endpoint):
                 raise _explained(refusal.error, request.operation, route, failed.findings.has_served)
         context.dropped.clear()
         context.deadline = time.monotonic() + self._agent.limits.call_timeout_seconds
         return resolution, route
+
+
+def _is_out_of_reach(route: Route, refusal: NotStarted) -> bool:
+    """Whether an HTTP endpoint could not be connected to, so that the card's gRPC interface may serve instead."""
+    return not route.endpoint.is_grpc and reason_of(refusal.error) in (Reason.AGENT_UNREACHABLE, Reason.BLOCKED)
 
 
 def _explained(error: CallError, operation: Operation, route: Route, has_served: bool) -> CallError:

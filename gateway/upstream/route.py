@@ -7,8 +7,8 @@ from functools import cached_property
 from gateway.discovery.endpoints import Endpoint
 from gateway.discovery.steps import Steps
 from gateway.protocol.bindings.dialect import Version
-from gateway.protocol.dialects import REST_03
 from gateway.protocol.quirks import BytesEncoding
+from gateway.protocol.schemas import PROTO03
 from gateway.upstream.base import ProbeReply, Transport
 from gateway.upstream.http.transport import HttpTransport
 from gateway.upstream.request import Request
@@ -35,6 +35,10 @@ class Route:
 
     @cached_property
     def transport(self) -> Transport:
+        if self.endpoint.is_grpc:
+            from gateway.upstream.grpc.transport import GrpcTransport  # it loads grpcio and protobuf
+
+            return GrpcTransport(self.endpoint)
         return HttpTransport(self.endpoint)
 
     @property
@@ -43,7 +47,9 @@ class Route:
         findings = self.findings
         if not findings.probed:
             return 0
-        return 2 if findings.speaks_a2a is False else int(self.dialect is REST_03 and not findings.bytes_encoding)
+        return (
+            2 if findings.speaks_a2a is False else int(self.dialect.schema is PROTO03 and not findings.bytes_encoding)
+        )
 
     def in_version(self, version: Version, *, certain: bool = True) -> "Route":
         endpoint = self.endpoint.in_version(version, certain)

@@ -11,11 +11,12 @@ from itertools import product
 from gateway.config.settings import Limits
 from gateway.discovery.freshness import lifetime_seconds
 from gateway.protocol.addresses import Address
-from gateway.protocol.bindings.dialect import InvalidEnvelope, invalid_params
+from gateway.protocol.bindings.dialect import invalid_params
+from gateway.protocol.bindings.http import InvalidEnvelope
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import parse_card
 from gateway.protocol.cards.writing import CardForm, rewrite_card
-from gateway.protocol.dialects import DIALECTS
+from gateway.protocol.dialects import HTTP_DIALECTS
 from gateway.protocol.errors import AgentError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, dumps
 from gateway.protocol.operations import UNKNOWN
@@ -69,7 +70,7 @@ def check_card(body):
         card = parse_card(body, "here", LIMITS)
     except GatewayError:
         return
-    for settings in ({}, {"use_card_origin": True}, {"endpoint": _HOME}, {"dialect": DIALECTS["rest-1.0"]}):
+    for settings in ({}, {"use_card_origin": True}, {"endpoint": _HOME}, {"dialect": HTTP_DIALECTS["rest-1.0"]}):
         with suppress(GatewayError):
             found = usable_interfaces(card, "here", _HOME, **settings)
             assert found and all(item.url.scheme == "https" and item.tenant not in (".", "..") for item in found)
@@ -83,7 +84,7 @@ def check_card(body):
 
 def check_request(verb, target, version, body):
     path, _, query = target.partition("?")
-    for dialect, verbatim in product(DIALECTS.values(), (False, True)):
+    for dialect, verbatim in product(HTTP_DIALECTS.values(), (False, True)):
         try:
             call, wire, sent = decode_request(verb, path, query, version, body, LIMITS)
         except InvalidEnvelope as invalid:
@@ -103,7 +104,7 @@ def check_request(verb, target, version, body):
 
 
 def check_answer(dialect, operation, status, body):
-    for caller in DIALECTS.values():
+    for caller in HTTP_DIALECTS.values():
         notes = CodecContext(dialect.schema, {})
         try:
             wire = dialect.decode_answer(operation, status, body, LIMITS)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gateway.protocol.dialects import DIALECTS
+from gateway.protocol.dialects import HTTP_DIALECTS
 from gateway.protocol.operations import OPERATIONS
 from tests.protocol import properties
 from tests.support import card_for
@@ -98,7 +98,7 @@ def test_any_card(rng):
         properties.check_card(damaged(rng, CARD))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", HTTP_DIALECTS)
 def test_any_request(rng, dialect):
     pieces = [*"/?&=%:.T", "%2E", "%FF", "historyLength=", "tenant=", "id=", "A2A-Version=", "/tasks"]
     for requests in REQUESTS.values():
@@ -108,9 +108,9 @@ def test_any_request(rng, dialect):
             properties.check_request(verb, target, dialect[-3:], damaged(rng, body) if body else b"")
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", HTTP_DIALECTS)
 def test_any_answer(rng, dialect):
     for operation, status, document in answers(dialect):
         for _ in range(30):
             given = rng.choice((status, status, status, 302, 401, 500))
-            properties.check_answer(DIALECTS[dialect], operation, given, damaged(rng, document))
+            properties.check_answer(HTTP_DIALECTS[dialect], operation, given, damaged(rng, document))

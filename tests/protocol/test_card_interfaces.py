@@ -8,7 +8,7 @@ import pytest
 from gateway.config.settings import Limits
 from gateway.protocol.cards.interfaces import usable_interfaces
 from gateway.protocol.cards.reading import parse_card
-from gateway.protocol.dialects import DIALECTS
+from gateway.protocol.dialects import HTTP_DIALECTS
 from gateway.protocol.errors import GatewayError
 from gateway.protocol.urls import Url
 from tests.support import CARD_PATH
@@ -223,14 +223,14 @@ def test_configured_endpoint_beats_the_card_which_still_tells_its_dialect_and_te
     assert interfaces(card, endpoint=endpoint)[0].tenant == "acme"
     assert chosen(card, endpoint=endpoint.under("/other")) == ["https://inside.example/b/other jsonrpc-0.3"]
     assert chosen({}, endpoint=endpoint) == ["https://inside.example/b jsonrpc-1.0?"]
-    assert chosen({}, endpoint=endpoint, dialect=DIALECTS["rest-0.3"]) == ["https://inside.example/b rest-0.3"]
+    assert chosen({}, endpoint=endpoint, dialect=HTTP_DIALECTS["rest-0.3"]) == ["https://inside.example/b rest-0.3"]
 
 
 def test_configured_dialect_beats_the_card_at_the_address_that_fits_it_best():
     card = offering(entry(A), entry(B, "REST"), entry(C, "REST", "0.3"))
     for dialect, url in {"jsonrpc-0.3": A, "rest-1.0": B, "rest-0.3": C}.items():
-        assert chosen(card, dialect=DIALECTS[dialect]) == [f"{url} {dialect}"]
-    assert chosen(offering(entry(A, "GRPC", "9")), dialect=DIALECTS["rest-1.0"]) == [f"{A} rest-1.0"]
+        assert chosen(card, dialect=HTTP_DIALECTS[dialect]) == [f"{url} {dialect}"]
+    assert chosen(offering(entry(A, "GRPC", "9")), dialect=HTTP_DIALECTS["rest-1.0"]) == [f"{A} rest-1.0"]
 
 
 async def test_call_takes_the_first_interface_of_the_callers_own_version(gateway, agent):

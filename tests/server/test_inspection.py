@@ -77,7 +77,7 @@ async def test_request_target_may_be_a_whole_url(gateway, dial):
 
 async def test_metrics_listener_needs_no_key_and_serves_nothing_else(make_gateway, agent):
     gateway = await make_gateway(metrics_listen="127.0.0.1:0", callers={"app": {"key": "app-key-0123456789"}})
-    gateway.url = f"http://{gateway.listeners.addresses['metrics_listen']}"
+    gateway.url = f"http://{gateway.state.addresses['metrics_listen']}"
     reply = await gateway.get("/metrics")
     assert reply.headers["Content-Type"].startswith("text/plain; version=0.0.4")
     assert b"a2a_gateway_build_info{" in reply.body

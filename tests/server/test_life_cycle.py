@@ -17,7 +17,7 @@ async def test_draining_stops_accepting_and_lets_calls_finish(make_gateway, raw,
     caller = await dial(gateway, http_request(gateway.base(raw) + "/message:send"))
     peer = await raw.next_request()
     draining = asyncio.create_task(gateway.listeners.drain())
-    gateway.url = f"http://{gateway.listeners.addresses['metrics_listen']}"
+    gateway.url = f"http://{gateway.state.addresses['metrics_listen']}"
     assert [(await gateway.get(path)).status for path in ("/healthz", "/readyz")] == [200, 503]
     with pytest.raises(ConnectionRefusedError):
         await dial(gateway)

@@ -11,15 +11,16 @@ from gateway.core.call import Call
 from gateway.core.cards import served_extended_card
 from gateway.core.gateway import Gateway
 from gateway.downstream.http.bodies import read_body, whole_body
+from gateway.downstream.http.cards import card_form
 from gateway.downstream.http.direct_reply import DirectReply
-from gateway.downstream.http.forwarded import agent_url, client_ip
+from gateway.downstream.http.forwarded import client_ip
 from gateway.downstream.http.replies import error_reply, traits_of
 from gateway.downstream.http.streams import EventWriter
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES, body_size, send_body, streamed, until_read
-from gateway.protocol.bindings.dialect import Decoded, Envelope, InvalidEnvelope, Params
+from gateway.protocol.bindings.dialect import Params
+from gateway.protocol.bindings.http import Decoded, Envelope, InvalidEnvelope
 from gateway.protocol.bindings.rest import SDK_PREFIX
-from gateway.protocol.cards.writing import CardForm
-from gateway.protocol.dialects import DIALECTS, REST_03, REST_10
+from gateway.protocol.dialects import HTTP_DIALECTS, REST_03, REST_10
 from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import CallError, GatewayError, Headers, Reason, reason_of
 from gateway.protocol.jsontext import JsonLimits
@@ -37,7 +38,7 @@ from gateway.upstream.request import NO_DETOUR, Body, Detour, Options, Request
 
 _READ_WHEN_REFUSED_BYTES = 1 << 16
 _READ_WHEN_REFUSED_SECONDS = 1
-_UNREAD = {dialect: Envelope(dialect) for dialect in DIALECTS.values()}
+_UNREAD = {dialect: Envelope(dialect) for dialect in HTTP_DIALECTS.values()}
 
 
 class CallHandler:
@@ -130,8 +131,8 @@ class CallHandler:
         name = operation.result
         try:
             if operation is EXTENDED_CARD:
-                url = agent_url(self._http, self._gateway.setup.settings, call.agent.address)
-                result = served_extended_card(result, CardForm(url, dialect.version, traits_of(self._http).bare_scopes))
+                form = card_form(self._gateway, self._http, call.agent)
+                result = served_extended_card(result, form._replace(version=dialect.version))
             elif operation is LIST and dialect.is_03 and traits_of(self._http).paged_tasks:
                 name = "TaskPage"
             wire = write_answer(name, result, result.endpoint, dialect)
@@ -146,7 +147,7 @@ class CallHandler:
     async def _send_result(self, call: Call, request: Request, headers: Headers, text: bytes) -> web.StreamResponse:
         response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
         try:
-            response.whole(request.dialect.content_type, headers, text)
+            response.whole(self._envelope.dialect.content_type, headers, text)
             if response.is_backed_up:
                 await self._write_large(call, request, response.until_drained(), len(text))
         except (ConnectionError, asyncio.CancelledError):
@@ -173,7 +174,7 @@ class CallHandler:
             del error  # an agent's error can be as large as its reply
             return await self._send_error(call, request, reply)
         client = traits_of(self._http)
-        event = request.dialect.encode_error_event(error, request.id, client)
+        event = self._envelope.dialect.encode_error_event(error, request.id, client)
         del error
         if len(event) > WRITE_BUFFER_BYTES:
             response.more(event)
@@ -200,14 +201,8 @@ class CallHandler:
 
     def _report(self, raised: BaseException, may_hang_up: bool = False) -> CallError:
         """Log what ended the call, and return the caller's error. If the caller is gone, the task is cancelled."""
-        reporter = self._gateway.reporter
-        error = reporter.as_call_error(raised, self._envelope.operation, self._record)
-        gone = reason_of(error) is Reason.CALLER_DISCONNECTED
-        if not (gone and may_hang_up):
-            reporter.call_failed(error, self._record)
-        # The frames of a traceback hold bodies, and would live until the collector runs.
-        raised.__traceback__ = raised.__context__ = raised.__cause__ = None
-        if not gone:
+        error = self._gateway.reporter.report(raised, self._envelope.operation, self._record, may_hang_up)
+        if reason_of(error) is not Reason.CALLER_DISCONNECTED:
             return error
         if transport := self._http.transport:
             transport.abort()

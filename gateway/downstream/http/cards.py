@@ -3,12 +3,13 @@
 from aiohttp import web
 
 from gateway.config.settings import Settings
-from gateway.core.cards import served_card
+from gateway.core.cards import grpc_offer, served_card
 from gateway.core.gateway import Gateway
-from gateway.downstream.http.forwarded import agent_url
+from gateway.discovery.agents import Agent
+from gateway.downstream.http.forwarded import base_url
 from gateway.downstream.http.replies import error_reply, traits_of
 from gateway.downstream.http.writing import within_budget
-from gateway.protocol.bindings.dialect import JSON
+from gateway.protocol.bindings.http import JSON
 from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.requests import VERSION_HEADER
@@ -22,8 +23,7 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
         caller, agent = await setup.admission.admit(request.headers, name, record)
         resolution = await setup.resolver.resolve(agent)
         is_10 = request.headers.get(VERSION_HEADER, "").startswith("1")
-        url = agent_url(request, setup.settings, agent.address)
-        body, etag = served_card(resolution, CardForm(url, None, traits_of(request).bare_scopes, is_10))
+        body, etag = served_card(resolution, card_form(gateway, request, agent)._replace(schemes_of_10=is_10))
         record.outcome = OK
     except Exception as raised:
         error = raised if isinstance(raised, GatewayError) else reporter.bug(raised)
@@ -41,6 +41,12 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
         return web.Response(status=304, headers=headers)
     headers |= {"Content-Type": JSON, "X-Content-Type-Options": "nosniff"}
     return await within_budget(gateway, request, caller, web.Response(body=body, headers=headers))
+
+
+def card_form(gateway: Gateway, request: web.BaseRequest, agent: Agent) -> CardForm:
+    base = base_url(request, gateway.setup.settings)
+    offer = grpc_offer(gateway, gateway.setup, agent, base)
+    return CardForm(f"{base}/agents/{agent.address.segment}", bare_scopes=traits_of(request).bare_scopes, grpc=offer)
 
 
 def _vary(settings: Settings) -> str:

@@ -5,12 +5,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from gateway.config.settings import Settings
-from gateway.protocol.addresses import Address
 from gateway.protocol.urls import Url, ip_of
-
-
-def agent_url(request: web.BaseRequest, settings: Settings, address: Address) -> str:
-    return f"{base_url(request, settings)}/agents/{address.segment}"
 
 
 def base_url(request: web.BaseRequest, settings: Settings) -> str:

@@ -4,8 +4,8 @@ import asyncio
 
 from aiohttp import web
 
+from gateway.core.delivery import Delivery
 from gateway.core.gateway import Gateway
-from gateway.core.push.delivery import Delivery
 from gateway.downstream.http.bodies import read_body, whole_body
 from gateway.downstream.http.replies import json_reply
 from gateway.protocol.errors import REASON_HEADER

@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from gateway.core.callers import KEY_HEADER
-from gateway.protocol.bindings.dialect import A2A_JSON, JSON, Envelope, Reply
+from gateway.protocol.bindings.http import A2A_JSON, JSON, Envelope, Reply
 from gateway.protocol.bindings.rest_errors import error_status
 from gateway.protocol.clients import ClientTraits, client_traits
 from gateway.protocol.dialects import REST_10

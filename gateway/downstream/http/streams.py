@@ -2,17 +2,20 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 
 from gateway.core.call import Call
 from gateway.core.gateway import Gateway
+from gateway.discovery.endpoints import Endpoint
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.writing import WRITE_BUFFER_BYTES
-from gateway.protocol.bindings.dialect import Envelope
+from gateway.protocol.bindings.http import Envelope
 from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
-from gateway.protocol.errors import CallError, Headers
+from gateway.protocol.errors import Headers
 from gateway.protocol.jsontext import dumps
+from gateway.protocol.schemas import Payload
 from gateway.runtime.deadline import Deadline
 from gateway.upstream.answers import write_answer
 from gateway.upstream.base import Events, Stream
@@ -81,7 +84,7 @@ class EventWriter:
         return response
 
     async def _write_events(self, events: Events) -> None:
-        texts, error = self._encode(events)
+        texts, error = events.drain(partial(self._encode, events.endpoint))
         lease, (before, after) = self._call.lease, self._frame
         # Ids that were filled in can make the events larger than the text that is charged for them.
         lease.charge(excess := max(0, sum(map(len, texts)) - lease.held_bytes))
@@ -97,18 +100,9 @@ class EventWriter:
             raise error
         self.may_end = events.may_end
 
-    def _encode(self, events: Events) -> tuple[list[bytes], CallError | None]:
-        """Empty the batch. The events before one that cannot be written still reach the caller."""
-        texts, name, dialect = [], self._envelope.operation.result, self._envelope.dialect
-        try:
-            for event in events:
-                wire = write_answer(name, event, events.endpoint, dialect)
-                texts.append(dumps(wire, event.context.source_bytes))
-        except CallError as error:
-            return texts, error.with_traceback(None)
-        finally:
-            events.clear()
-        return texts, None
+    def _encode(self, source: Endpoint, event: Payload) -> bytes:
+        wire = write_answer(self._envelope.operation.result, event, source, self._envelope.dialect)
+        return dumps(wire, event.context.source_bytes)
 
     async def _write(self, frames: bytes) -> DirectReply:
         dropped = self._call.dropped

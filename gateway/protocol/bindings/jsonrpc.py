@@ -5,21 +5,18 @@ from typing import Any, ClassVar
 import orjson
 
 from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import (
+from gateway.protocol.bindings.dialect import Params, Version, error_data_03, error_details
+from gateway.protocol.bindings.http import (
     EVENT_STREAM,
     JSON,
     Decoded,
-    Dialect,
     Envelope,
+    HttpDialect,
     Incoming,
     InvalidEnvelope,
     Outgoing,
-    Params,
     Reply,
-    Version,
     error_body,
-    error_data_03,
-    error_details,
     parse_body,
 )
 from gateway.protocol.clients import ANY_CLIENT, ClientTraits
@@ -42,9 +39,9 @@ from gateway.protocol.text import quoted
 _ID_TYPES = (str, int, type(None), float, orjson.Fragment)
 
 
-class JsonRpc(Dialect):
+class JsonRpc(HttpDialect):
     binding = "jsonrpc"
-    _by_method: ClassVar[dict[str, tuple[Dialect, Operation]]] = {}
+    _by_method: ClassVar[dict[str, tuple[HttpDialect, Operation]]] = {}
     """The methods of both versions. A request's method tells its version, whatever its headers say."""
 
     def __init__(self, version: Version, schema: Schema) -> None:
@@ -66,7 +63,7 @@ class JsonRpc(Dialect):
 
     def decode_envelope(self, document: Any, request: Incoming) -> Decoded:
         """A method that A2A does not define is taken to be of this dialect. Raises InvalidEnvelope."""
-        dialect: Dialect = self
+        dialect: HttpDialect = self
         call_id, operation = None, UNKNOWN
         try:
             if type(document) is not dict:

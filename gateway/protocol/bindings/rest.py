@@ -6,21 +6,18 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import (
+from gateway.protocol.bindings.dialect import Params, Query, Version, invalid_params
+from gateway.protocol.bindings.http import (
     A2A_JSON,
     JSON,
     Decoded,
-    Dialect,
     Envelope,
+    HttpDialect,
     Incoming,
     InvalidEnvelope,
     Outgoing,
-    Params,
-    Query,
     Reply,
-    Version,
     error_body,
-    invalid_params,
     parse_body,
     take_from_query,
 )
@@ -42,7 +39,7 @@ SDK_PREFIX = "/sdk"
 """The served card gives this as its rest-0.3 URL, which tells SDK clients from hand-written ones."""
 
 
-class Rest(Dialect):
+class Rest(HttpDialect):
     binding = "rest"
 
     def __init__(self, version: Version, schema: Schema) -> None:

@@ -12,7 +12,7 @@ from gateway.protocol.schemas import Json
 
 NO_SUCH_ROUTE = frozenset({404, 405, 410})
 
-_RPC_STATUSES = {
+RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
     402: "FAILED_PRECONDITION",
@@ -37,6 +37,10 @@ def _bare_name(name: str) -> str:
 
 
 _CODE_BY_NAME = {_bare_name(name): code for code in Code for name in (code.name, code.class_name)}
+
+
+def code_by_name(name: str) -> Code | None:
+    return _CODE_BY_NAME.get(_bare_name(name)) if len(name) <= _MAX_NAME_LENGTH else None
 
 
 def is_error(document: Any, is_03: bool) -> bool:
@@ -76,8 +80,7 @@ def _stated_code(described: Json, details: Any) -> int | None:
     if type(code) is int and code < 0:
         return code
     names = (name for name in map(described.get, ("type", "error")) if type(name) is str)
-    codes = (_CODE_BY_NAME.get(_bare_name(name)) for name in names if len(name) <= _MAX_NAME_LENGTH)
-    return known_code(details) or next(filter(None, codes), None)
+    return known_code(details) or next(filter(None, map(code_by_name, names)), None)
 
 
 def _implied_code(operation: Operation, status: int, names_task: bool) -> Code | None:
@@ -104,7 +107,7 @@ def write_error(error: CallError, is_03: bool, client: ClientTraits) -> tuple[in
     if isinstance(error, AgentError) and error.verbatim is not None:
         return error.received_status if error.received_status >= 400 else status, error.verbatim
     if not is_03 or client.rest03_errors == "google":
-        rpc_status = code.rpc_status if code and not error.status else _RPC_STATUSES.get(status, "INTERNAL")
+        rpc_status = code.rpc_status if code and not error.status else RPC_STATUSES.get(status, "INTERNAL")
         described = {"code": status, "status": rpc_status, "message": error.message, "details": error_details(error)}
         return status, {"error": described}
     # The JS SDK types an error by `code`, and the Python SDK 1.x by `type`.

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from gateway.protocol.bindings import grpc
 from gateway.protocol.bindings.dialect import Binding, Dialect
 from gateway.protocol.cards.reading import CARD_PATHS, field, items, normalized, text
 from gateway.protocol.dialects import dialect_of
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import quoted
-from gateway.protocol.urls import Url, ip_of, is_loopback, shown
+from gateway.protocol.urls import Url, bracketed, grpc_url, ip_of, is_loopback, shown
 from gateway.protocol.versions import major_minor, spoken_as
 
 MAX_INTERFACES = 32
@@ -21,10 +22,12 @@ ORIGIN_HINT = "set use_card_origin for this agent (or pass --use-card-origin) to
 _BINDINGS: dict[Binding, re.Pattern[str]] = {
     "jsonrpc": re.compile(r"(?:https?)?jsonrpc(?:v?20?)?(?:(?:over)?https?)?"),
     "rest": re.compile(r"https?json(?:rest)?|(?:https?)?rest(?:json)?"),
+    "grpc": re.compile(r"grpc"),
 }
 _TEMPLATE = re.compile(r"[<>{}]|%7[Bb]|\$[A-Z_]|__[A-Z][A-Z_]*__|YOUR[-_]|REPLACE[-_]")
 # use_card_origin replaces this part of a URL. It need not be valid: http://localhost:${PORT} and {{base_url}} match.
 _ORIGIN = re.compile(rf"(?i:https?)://[^/?#]*|\$?(?:{_TEMPLATE.pattern})[^/?#]*(?://[^/?#]*)?")
+_GRPC_HOST = re.compile(r"(\w+://+)?(?:\[[^\]]*\]|[^:/]*)")
 _PLACEHOLDER_HOST = re.compile(
     r"(?:^|[._-])(?:replace[-_]?(?:with|me|this)|change[-_]?me|placeholder|your[-_]?(?:[a-z]+[-_])?"
     r"(?:domain|host|hostname|server|app|agent|url|site|project|service|deployment|company|username|subdomain))"
@@ -142,6 +145,7 @@ def usable_interfaces(
         except GatewayError as miss:
             misses.append(miss.without_traceback())
     if usable:
+        usable.sort(key=lambda interface: interface.dialect.binding == "grpc")
         return usable[:1] if dialect else list(dict.fromkeys(usable))
     misses = [miss for miss in misses if miss.reason is not Reason.NO_ENDPOINT]
     raise min(misses, key=lambda miss: _MISS_PRIORITY.index(miss.reason)) if misses else _no_endpoint(card, where)
@@ -161,33 +165,38 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
         hint = 'Add an interface with "protocolBinding": "JSONRPC" or "HTTP+JSON", or set dialect for this agent.'
         offered = quoted(entry.binding) if entry.binding else f"of type {quoted(entry.made_up_type)}"
         raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {offered}", hint)
+    if binding == "grpc" and not grpc.is_installed():
+        raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {quoted(entry.binding)}", grpc.INSTALL_HINT)
     if not (version := spoken_as(entry.version)):
         hint = "A2A 0.2, 0.3 and 1.x are supported. If the agent speaks one of them, set dialect for this agent."
         raise miss(Reason.UNSUPPORTED_VERSION, f"is for A2A {entry.version}", hint)
     hint = "Put the agent's public URL in the card, or set endpoint for this agent."
     if type(written) is not str:
         raise miss(Reason.INVALID_ENDPOINT, "is not a string", hint)
-    if card_url and written.startswith("/"):
+    if binding == "grpc":
+        if card_url and use_card_origin:  # gRPC has a port of its own, so only the host is replaced
+            written = _GRPC_HOST.sub(lambda match: (match[1] or "") + bracketed(card_url.host), written, count=1)
+    elif card_url and written.startswith("/"):
         written = (f"{card_url.scheme}:" if written.startswith("//") else card_url.origin) + written
-    if origin := _ORIGIN.match(written):
+    if binding != "grpc" and (origin := _ORIGIN.match(written)):
         if card_url and use_card_origin:
             login = f"{card_url.userinfo}@" if card_url.userinfo else ""
             written = f"{card_url.scheme}://{login}{card_url.authority}{written[origin.end() :]}"
         else:
             hint = f"Put the agent's public URL in the card, or {ORIGIN_HINT}."
     try:
-        url = Url.parse(written)
+        url = Url.parse(grpc_url(written) if binding == "grpc" else written)
     except ValueError as error:
         problem = "a placeholder" if _TEMPLATE.search(written) else f"no usable URL: {error}"
         raise miss(Reason.INVALID_ENDPOINT, f"is {quoted(shown(written))}, which is {problem}", hint) from error
-    if problem := _problem_with(url, written, card_url):
+    if problem := _problem_with(url, written, card_url, binding):
         raise miss(Reason.INVALID_ENDPOINT, f"is {shown(written)}, which {problem}", hint)
     if entry.tenant in (".", ".."):
         raise miss(Reason.INVALID_ENDPOINT, f"has the tenant {quoted(entry.tenant)}", "Fix the tenant in the card.")
     return Interface(url, shown(written), dialect_of(binding, version), entry.tenant, entry.certain)
 
 
-def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
+def _problem_with(url: Url, written: str, card_url: Url | None, binding: Binding) -> str:
     # The host that served the card exists, so it is no placeholder even if its name looks like one.
     same_host = card_url is not None and card_url.host == url.host
     if _TEMPLATE.search(shown(written).partition("?")[0]) or (not same_host and _PLACEHOLDER_HOST.search(url.host)):
@@ -199,7 +208,7 @@ def _problem_with(url: Url, written: str, card_url: Url | None) -> str:
         return "is an address to listen on, not one to call"
     if card_url and is_loopback(url.host) and not is_loopback(card_url.host):
         return "is loopback, although the card comes from another host"
-    if card_url and card_url.scheme == "https" and url.scheme == "http":
+    if card_url and card_url.scheme == "https" and url.scheme == "http" and binding != "grpc":
         return "is plain http, although the card came over https"
     return ""
 
@@ -209,7 +218,9 @@ def _at_endpoint(entries: list[Declared], endpoint: Url, dialect: Dialect | None
     configured = Interface(endpoint, str(endpoint), dialect or dialect_of("jsonrpc", "1.0"), certain=bool(dialect))
     path = endpoint.path.rstrip("/")
     for entry in sorted(entries, key=lambda entry: not str(entry.url).rstrip("/").endswith(path)):
-        if (binding := entry.known_binding) and (version := spoken_as(entry.version)):
+        # A configured endpoint is one of gRPC only if `dialect` says so.
+        binding = entry.known_binding if dialect or entry.known_binding != "grpc" else None
+        if binding and (version := spoken_as(entry.version)):
             tenant = "" if entry.tenant in (".", "..") else entry.tenant
             return replace(configured, dialect=dialect_of(binding, version), tenant=tenant, certain=entry.certain)
     return configured

@@ -23,6 +23,14 @@ _EMPTY_SKILL_BYTES = 80
 _CAPABILITY_FLAGS = [known for known in CAPABILITIES.fields if known.type is bool and known.name != "extendedAgentCard"]
 
 
+class GrpcOffer(NamedTuple):
+    address: str
+    tenant: str
+    """It names the agent."""
+    with_03: bool
+    """A call of 0.3 has no tenant, so it can reach only the agent that takes calls which name none."""
+
+
 class CardForm(NamedTuple):
     """All that makes the served card differ from one request to another."""
 
@@ -34,6 +42,7 @@ class CardForm(NamedTuple):
     """The client's trait of that name."""
     schemes_of_10: bool = False
     """The JS SDK 1.x misreads a security scheme that also has the shape of 0.3. It states its version when it asks."""
+    grpc: GrpcOffer | None = None
 
 
 def rewrite_card(
@@ -76,6 +85,8 @@ class _Writer:
             written |= {"url": base, "preferredTransport": "JSONRPC", "protocolVersion": "0.3.0"}
             written["additionalInterfaces"] = [{"url": pair[1], "transport": name} for name, pair in urls.items()]
             written |= _non_empty(supportsAuthenticatedExtendedCard=self._has_extended_card())
+        if offer := self._form.grpc:
+            _add_grpc(written, offer)
         written |= {
             "capabilities": self._capabilities(),
             "defaultInputModes": self._default_modes["inputModes"],
@@ -172,6 +183,16 @@ class _Writer:
             return {}
         unknown = {key: value for key, value in holder.items() if key not in standard_keys}
         return self._filter.apply(unknown, is_card=holder is self._card)
+
+
+def _add_grpc(card: Json, offer: GrpcOffer) -> None:
+    """gRPC comes last, so that a client which takes the first interface that it knows stays on HTTP."""
+    interface = {"url": offer.address, "protocolBinding": "GRPC"}
+    if "supportedInterfaces" in card:
+        card["supportedInterfaces"] += [interface | {"protocolVersion": "0.3"}] if offer.with_03 else []
+        card["supportedInterfaces"].append(interface | {"protocolVersion": "1.0", "tenant": offer.tenant})
+    if "additionalInterfaces" in card and offer.with_03:
+        card["additionalInterfaces"].append({"url": offer.address, "transport": "GRPC"})
 
 
 def _non_empty(**fields: Any) -> Json:

@@ -1,4 +1,5 @@
 """Over HTTP+JSON 0.3 the Python, Go and Java SDKs put file bytes in base64 twice, and the specification once.
+The Python SDK does the same over gRPC 0.3.
 
 A wrong guess would corrupt text files silently. So an agent is probed before the first file, unless the setting
 `rest03_bytes` says which it is. Bytes are recoded only if the caller and the agent differ.
@@ -11,10 +12,9 @@ from functools import partial
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol import quirks
 from gateway.protocol.bindings.dialect import Dialect
-from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import GatewayError, Malformed, Reason, unsupported
 from gateway.protocol.quirks import BytesEncoding
-from gateway.protocol.schemas import Payload
+from gateway.protocol.schemas import PROTO03, Payload
 from gateway.upstream import failures
 from gateway.upstream.base import CallContext, Result, RouteUnfit, Stream
 from gateway.upstream.compat.workaround import Workaround
@@ -27,7 +27,7 @@ _HINT = "Set rest03_bytes for this agent: double if it is built on the Python, G
 class DoubleBase64(Workaround):
     @staticmethod
     def applies_to(endpoint: Endpoint, caller: Dialect) -> bool:
-        return REST_03 in (endpoint.dialect, caller)
+        return PROTO03 in (endpoint.dialect.schema, caller.schema)
 
     async def unary(self, request: Request, context: CallContext) -> Result:
         sent = await self._for_agent(request, context) if request.options.has_files else request
@@ -79,7 +79,7 @@ class DoubleBase64(Workaround):
     async def _agent_encoding(self, request: Request, context: CallContext) -> BytesEncoding | None:
         """The probe is sent once for each card, or again if it got no clear answer. It has its own time limit."""
         route = self.route
-        if route.dialect is not REST_03:
+        if route.dialect.schema is not PROTO03:
             return "single"
         if not (route.findings.bytes_encoding or route.findings.speaks_a2a):
             started = time.monotonic()
@@ -89,4 +89,4 @@ class DoubleBase64(Workaround):
 
     def _unknown_encoding(self) -> str:
         url = self.endpoint.interface.written
-        return f"The probe cannot tell whether {url} (rest-0.3) puts bytes in base64 once or twice"
+        return f"The probe cannot tell whether {url} ({self.endpoint.dialect.name}) puts bytes in base64 once or twice"

@@ -5,6 +5,7 @@ from contextlib import suppress
 from gateway.discovery.endpoints import Endpoint
 from gateway.net.errors import EgressError, Fault
 from gateway.net.response import Response
+from gateway.protocol.bindings.http import HttpDialect
 from gateway.protocol.errors import MAX_WORDS_BYTES, UNTYPED_CODE, AgentError, Malformed, NotA2A, explanation
 from gateway.protocol.jsontext import InvalidJson, loads, loads_each
 from gateway.protocol.operations import UNKNOWN
@@ -17,14 +18,31 @@ from gateway.upstream.request import Request
 
 
 class EventReader:
-    __slots__ = ("_context", "_ended", "_endpoint", "_fault", "_parser", "_path", "_request", "_response", "_started")
+    __slots__ = (
+        "_context",
+        "_ended",
+        "_endpoint",
+        "_fault",
+        "_parser",
+        "_path",
+        "_request",
+        "_response",
+        "_started",
+        "_unwrap",
+    )
 
     def __init__(
-        self, response: Response, endpoint: Endpoint, path: str, request: Request, context: CallContext
+        self,
+        response: Response,
+        endpoint: Endpoint,
+        dialect: HttpDialect,
+        path: str,
+        request: Request,
+        context: CallContext,
     ) -> None:
         """`path` is the one that was asked for."""
         self._response, self._endpoint, self._path = response, endpoint, path
-        self._request, self._context = request, context
+        self._unwrap, self._request, self._context = dialect.unwrap, request, context
         self._parser = EventParser(endpoint.agent.limits.max_body_bytes)
         self._started = self._ended = False
         self._fault: Exception | None = None
@@ -57,7 +75,7 @@ class EventReader:
 
     def _decode(self, texts: list[bytes], size: int) -> Events:
         endpoint, (operation, caller, *_), dropped = self._endpoint, self._request, self._context.dropped
-        unwrap, events = endpoint.dialect.unwrap, Events(endpoint)
+        unwrap, events = self._unwrap, Events(endpoint)
         try:
             for document in loads_each(texts, endpoint.agent.limits):
                 event = read_answer(operation.result, unwrap(document, operation), endpoint, caller, dropped, size)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from gateway.net.response import Response
 from gateway.protocol import quirks
-from gateway.protocol.bindings.dialect import Dialect
+from gateway.protocol.bindings.http import HttpDialect
 from gateway.protocol.dialects import REST_03
 from gateway.protocol.errors import KEPT_STATUSES, AgentError, Code, Malformed, NotA2A
 from gateway.protocol.jsontext import InvalidJson, JsonLimits, loads
@@ -14,7 +14,7 @@ from gateway.protocol.urls import shown
 from gateway.upstream.base import ProbeReply
 
 
-def judge(dialect: Dialect, response: Response, limits: JsonLimits) -> ProbeReply:
+def judge(dialect: HttpDialect, response: Response, limits: JsonLimits) -> ProbeReply:
     status, body = response.status, response.take()
     try:
         result = dialect.decode_answer(GET, status, body, limits, names_task=True)

@@ -1,7 +1,6 @@
 """Sends a request to one endpoint over HTTP, and reads its answer or its stream."""
 
 import time
-import uuid
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
@@ -12,7 +11,8 @@ from gateway.net.client import USER_AGENT
 from gateway.net.credentials import TokenSource
 from gateway.net.errors import EgressError
 from gateway.net.response import FREE_BYTES, Response
-from gateway.protocol.bindings.dialect import Outgoing, Params, invalid_params
+from gateway.protocol.bindings.dialect import Params, invalid_params
+from gateway.protocol.bindings.http import HttpDialect, Outgoing
 from gateway.protocol.dialects import VERSIONS
 from gateway.protocol.errors import MAX_WORDS_BYTES, AgentError, CallError, GatewayError, Malformed, NotA2A
 from gateway.protocol.jsontext import JsonTooLarge
@@ -21,10 +21,11 @@ from gateway.protocol.schemas import CodecContext
 from gateway.runtime.budget import FailFastLease, Lease
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.upstream.answers import read_answer
-from gateway.upstream.base import CallContext, Events, NotStarted, ProbeReply, Result, Stream
+from gateway.upstream.base import CallContext, Events, NotStarted, ProbeReply, Result, Stream, probe_params
+from gateway.upstream.failures import no_answer
+from gateway.upstream.headers import HeaderFilter
 from gateway.upstream.http import failures
 from gateway.upstream.http.events import EventReader
-from gateway.upstream.http.headers import HeaderFilter
 from gateway.upstream.http.probe import judge
 from gateway.upstream.request import NO_DETOUR, Detour, Request
 
@@ -43,6 +44,7 @@ _CHARGED_COPY_BYTES = 1 << 20
 class HttpTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         agent, url, dialect = endpoint.agent, endpoint.interface.url, endpoint.dialect
+        assert isinstance(dialect, HttpDialect)
         self._endpoint, self._dialect, self._limits = endpoint, dialect, agent.limits
         self._pool = agent.directory.client.pool(endpoint.origin)
         self._filter = HeaderFilter(endpoint)
@@ -63,8 +65,8 @@ class HttpTransport:
         response, path = await self._send(request, context)
         try:
             if response.streaming:
-                yield Events(self._endpoint, (), self._filter.for_caller(response, request.dialect))
-                reader = EventReader(response, self._endpoint, path, request, context)
+                yield Events(self._endpoint, (), self._filter.for_caller(response.fields, request.dialect))
+                reader = EventReader(response, self._endpoint, self._dialect, path, request, context)
                 while (events := await reader.read()) is not None:
                     yield events
             else:
@@ -78,7 +80,7 @@ class HttpTransport:
             response.close()
 
     async def probe(self, on_behalf_of: Request | None) -> ProbeReply:
-        outgoing = self._encode(GET, Params({"id": str(uuid.uuid4())}, CodecContext(None, {})), None, NO_DETOUR)
+        outgoing = self._encode(GET, Params(probe_params(self._tenant), CodecContext(None, {})), None, NO_DETOUR)
         # An answer with a file may be waiting for this probe, so a reply of the usual size is never refused.
         with FailFastLease(self._endpoint.agent.directory.client.budget, FREE_BYTES) as lease:
             try:
@@ -94,13 +96,8 @@ class HttpTransport:
         headers, lease = self._filter.for_agent(request.headers, context.dropped), context.lease
         query = request.query and self._filter.query_for_agent(request.query, context.dropped)
         params = request.body.take_parsed() or await request.body.parse()
-        if request.dialect in self._endpoint.verbatim_callers or request.operation is UNKNOWN:
-            params.verbatim = (
-                params.context.schema is not None
-            )  # the gateway's own reads have no form that they came in
         try:
-            for edit in request.edits:
-                edit(params)
+            request.prepare(params, request.dialect in self._endpoint.verbatim_callers, self._tenant)
             outgoing = self._encode(request.operation, params, request.id, request.detour)
         except Malformed as error:
             raise invalid_params(error, request.dialect) from error
@@ -115,15 +112,13 @@ class HttpTransport:
             response = await self._exchange(request.operation, outgoing, headers, lease, seconds, request.client)
             return response, outgoing.path
         except (EgressError, GatewayError) as error:
-            raise failures.no_answer(self._endpoint.at(outgoing.path), error) from None
+            raise no_answer(self._endpoint.at(outgoing.path), error) from None
         finally:
             if copy_bytes:
                 lease.charge(-copy_bytes)
 
     def _encode(self, operation: Operation, params: Params, call_id: Any, detour: Detour) -> Outgoing:
         """The result has the whole path."""
-        if self._tenant:
-            params.set_tenant(self._tenant)  # the card's tenant replaces the caller's
         outgoing = self._dialect.encode_request(operation, params, call_id, detour.method)
         outgoing.path = self._path + outgoing.path
         if detour is not NO_DETOUR:
@@ -156,7 +151,7 @@ class HttpTransport:
 
     def _read_result(self, request: Request, response: Response, path: str, context: CallContext) -> Result:
         endpoint, operation, body = self._endpoint, request.operation, response.take()
-        headers, names_task = self._filter.for_caller(response, request.dialect), bool(request.options.task_id)
+        headers, names_task = self._filter.for_caller(response.fields, request.dialect), bool(request.options.task_id)
         response.close()
         try:
             wire = self._dialect.decode_answer(operation, response.status, body, self._limits, names_task)

@@ -12,7 +12,7 @@ from gateway.core.push.subscription import Subscription
 from gateway.net.basic import basic_line
 from gateway.net.client import USER_AGENT
 from gateway.net.errors import EgressError, Fault
-from gateway.protocol.bindings.dialect import A2A_JSON, JSON
+from gateway.protocol.bindings.http import A2A_JSON, JSON
 from gateway.protocol.dialects import JSONRPC_10
 from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import CallError, GatewayError, Malformed, Reason

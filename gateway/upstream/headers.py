@@ -8,7 +8,6 @@ from urllib.parse import quote, urlencode
 from gateway.discovery.endpoints import Endpoint
 from gateway.net.client import USER_AGENT
 from gateway.net.policy import Zone
-from gateway.net.response import Response
 from gateway.protocol.bindings.dialect import Dialect, Query
 from gateway.protocol.errors import Headers
 from gateway.upstream.failures import withheld
@@ -140,12 +139,13 @@ class HeaderFilter:
                 dropped[f"query:{name}"] = "query"
         return urlencode(passed, quote_via=quote)
 
-    def for_caller(self, response: Response, caller: Dialect) -> Headers:
-        if response.headers.keys() <= _NEVER_RETURNED:
+    def for_caller(self, fields: RawHeaders, caller: Dialect) -> Headers:
+        headers = dict(fields)
+        if headers.keys() <= _NEVER_RETURNED:
             return ()
-        per_hop = {token.strip() for token in response.headers.get(b"connection", b"").lower().split(b",")}
+        per_hop = {token.strip() for token in headers.get(b"connection", b"").lower().split(b",")}
         passed = []
-        for name, value in response.fields:
+        for name, value in fields:
             if name in _NEVER_RETURNED or name in per_hop or name.startswith(_NEVER_RETURNED_PREFIXES):
                 continue
             text = self._endpoint.agent.credentials.scrubbed(value.decode(errors="replace"))

@@ -1,0 +1,1 @@
+"""Takes calls over gRPC. Importing these modules loads grpcio and protobuf."""

@@ -1,0 +1,219 @@
+"""Converts between protobuf messages and proto JSON as plain dicts.
+
+protobuf's own `json_format` turns 3 into 3.0, rounds long numbers silently, and names no field that it drops. It also
+takes three times as long.
+"""
+
+import base64
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor
+
+from gateway.protocol.errors import Malformed, WrongType
+from gateway.protocol.jsontext import dumps
+from gateway.protocol.schemas import CodecContext, Json
+from gateway.protocol.schemas.context import UNKNOWN_FIELD
+from gateway.protocol.schemas.values import BASE64, COUNT, FLAG, TEXT
+
+# protobuf's parsers refuse messages that are nested 100 deep, and each level of JSON takes up to three.
+MAX_STRUCT_DEPTH = 30
+
+_LARGEST_EXACT_INT = 2**53
+_STRICT = CodecContext(None, {}, strict=True)
+_TIMESTAMP, _STRUCT, _VALUE = (f"google.protobuf.{name}" for name in ("Timestamp", "Struct", "Value"))
+_SCALARS: dict[int, Callable[[Any], Any]] = {
+    FieldDescriptor.TYPE_STRING: lambda value: TEXT.read(value, _STRICT),
+    FieldDescriptor.TYPE_BOOL: lambda value: FLAG.read(value, _STRICT),
+    FieldDescriptor.TYPE_INT32: lambda value: COUNT.read(value, _STRICT),
+    FieldDescriptor.TYPE_BYTES: lambda value: base64.b64decode(BASE64.read(value, _STRICT), validate=True),
+}
+
+
+def to_json(message: Any) -> Json:
+    """Raises Malformed."""
+    json = {}
+    for field, value in message.ListFields():
+        name, read = _reader(field)
+        try:
+            json[name] = read(value) if read else value
+        except Malformed as error:
+            error.path.insert(0, name)
+            raise
+    return json
+
+
+@cache
+def _reader(field: Any) -> tuple[str, Callable[[Any], Any] | None]:
+    if _is_map(field):
+        read_member = _item_reader(field.message_type.fields_by_name["value"]) or str
+        return field.json_name, lambda members: {key: read_member(members[key]) for key in members}
+    read = _item_reader(field)
+    if field.is_repeated:
+        return field.json_name, (lambda items: list(map(read, items))) if read else list
+    return field.json_name, read
+
+
+def _item_reader(field: Any) -> Callable[[Any], Any] | None:
+    if field.enum_type:
+        names = {value.number: value.name for value in field.enum_type.values}
+        return lambda number: names.get(number, number)
+    if field.message_type:
+        special = {_TIMESTAMP: _read_timestamp, _STRUCT: _read_struct, _VALUE: _read_value}
+        return special.get(field.message_type.full_name, to_json)
+    return (lambda data: base64.b64encode(data).decode()) if field.type == FieldDescriptor.TYPE_BYTES else None
+
+
+def _read_timestamp(timestamp: Any) -> Any:
+    try:
+        return timestamp.ToJsonString()
+    except (ValueError, OverflowError):
+        raise Malformed("is no valid time") from None
+
+
+def _read_struct(struct: Any) -> Any:
+    """A Struct keeps no order of its keys, so they are sorted to give the same text each time."""
+    fields = struct.fields
+    return {key: _read_value(fields[key]) for key in sorted(fields)}
+
+
+def _read_value(value: Any) -> Any:
+    match kind := value.WhichOneof("kind"):
+        case "number_value":
+            number = value.number_value
+            if not math.isfinite(number):
+                raise Malformed(f"holds {number}, which JSON has no form for")
+            return int(number) if number.is_integer() and abs(number) <= _LARGEST_EXACT_INT else number
+        case "struct_value":
+            return _read_struct(value.struct_value)
+        case "list_value":
+            return list(map(_read_value, value.list_value.values))
+        case "null_value" | None:
+            return None
+    return getattr(value, kind)
+
+
+def from_json(json: Any, message: Any, dropped: dict[str, str]) -> None:
+    """Fill in an empty message. Fields that it has no place for are named in `dropped`. Raises Malformed."""
+    if type(json) is not dict:
+        raise WrongType("must be an object")
+    fields = _fields_by_key(message.DESCRIPTOR)
+    for key, value in json.items():
+        field = fields.get(key)
+        try:
+            if field is None:
+                if value not in (None, "", [], {}):
+                    dropped[f"{message.DESCRIPTOR.name}.{key}"] = UNKNOWN_FIELD
+            elif value is not None or _is_null_content(field, message):
+                _write_field(message, field, value, dropped)
+        except Malformed as error:
+            error.path.insert(0, key)
+            raise
+        except (ValueError, TypeError):  # such as a lone surrogate, or a time with no zone
+            raise Malformed("has a value that protobuf cannot hold", key) from None
+
+
+@cache
+def _fields_by_key(descriptor: Any) -> dict[str, Any]:
+    return {key: field for field in descriptor.fields for key in (field.name, field.json_name)}
+
+
+def _is_map(field: Any) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def _is_null_content(field: Any, message: Any) -> bool:
+    """A data part may hold null. Beside other content, null only says that there is no data."""
+    is_value = field.message_type is not None and field.message_type.full_name == _VALUE
+    return is_value and not message.WhichOneof(field.containing_oneof.name)
+
+
+def _write_field(message: Any, field: Any, value: Any, dropped: dict[str, str]) -> None:
+    if not field.is_repeated:
+        if field.message_type:
+            _write_message(getattr(message, field.name), value, dropped)
+        else:
+            setattr(message, field.name, _scalar(field, value))
+        return
+    target, is_map = getattr(message, field.name), _is_map(field)
+    if type(value) not in ((dict,) if is_map else (list, tuple)):
+        raise WrongType("must be an object" if is_map else "must be a list")
+    item_field = field.message_type.fields_by_name["value"] if is_map else field
+    for place, item in value.items() if is_map else enumerate(value):
+        try:
+            if item_field.message_type:
+                _write_message(target[place] if is_map else target.add(), item, dropped)
+            elif is_map:
+                target[place] = _scalar(item_field, item)
+            else:
+                target.append(_scalar(item_field, item))
+        except Malformed as error:
+            error.path.insert(0, place)
+            raise
+
+
+def _scalar(field: Any, value: Any) -> Any:
+    if not field.enum_type:
+        return _SCALARS[field.type](value)
+    if type(value) is int or (type(value) is str and value in field.enum_type.values_by_name):
+        return value
+    raise Malformed("must be one of " + ", ".join(field.enum_type.values_by_name))
+
+
+def _write_message(target: Any, value: Any, dropped: dict[str, str]) -> None:
+    target.SetInParent()
+    name = target.DESCRIPTOR.full_name
+    if name == _TIMESTAMP:
+        target.FromJsonString(TEXT.read(value, _STRICT))
+    elif name == _VALUE:
+        _write_value(target, value, 0)
+    elif name == _STRUCT:
+        if type(value) is not dict:
+            raise WrongType("must be an object")
+        _write_members(value, target.fields.__getitem__, 0)
+    else:
+        from_json(value, target, dropped)
+
+
+def _write_members(members: Json | list[Any], new_member: Callable[[Any], Any], depth: int) -> None:
+    if depth >= MAX_STRUCT_DEPTH:
+        raise Malformed(f"is nested deeper than {MAX_STRUCT_DEPTH} levels, which protobuf cannot read")
+    for place, member in members.items() if isinstance(members, dict) else enumerate(members):
+        try:
+            _write_value(new_member(place), member, depth + 1)
+        except Malformed as error:
+            error.path.insert(0, place)
+            raise
+
+
+def _write_value(target: Any, value: Any, depth: int) -> None:
+    kind = type(value)
+    if kind is str:
+        target.string_value = value
+    elif kind is bool:
+        target.bool_value = value
+    elif kind is dict:
+        target.struct_value.SetInParent()
+        _write_members(value, target.struct_value.fields.__getitem__, depth)
+    elif kind is list:
+        target.list_value.SetInParent()
+        items = target.list_value.values
+        _write_members(value, lambda index: items.add(), depth)
+    elif value is None:
+        target.null_value = 0
+    else:
+        target.number_value = value if kind is float else _exact_double(value)
+
+
+def _exact_double(number: Any) -> float:
+    """`number` is an int, or the text of a number that the JSON reader did not trust to a float."""
+    if type(number) is int and abs(number) <= _LARGEST_EXACT_INT:
+        return float(number)
+    text = dumps(number).decode()
+    double = float(text)
+    if not math.isfinite(double) or Decimal(text) not in (Decimal(repr(double)), Decimal(double)):
+        raise Malformed("is a number that a protobuf Struct cannot hold exactly")
+    return double

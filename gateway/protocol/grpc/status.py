@@ -1,0 +1,89 @@
+"""Errors as gRPC carries them: a status code, a text, and details in the trailer `grpc-status-details-bin`."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from google.rpc import code_pb2, error_details_pb2, status_pb2  # noqa: F401 - it registers the types of details
+
+from gateway.protocol.bindings.dialect import Dialect, error_details, known_code
+from gateway.protocol.bindings.rest_errors import RPC_STATUSES, code_by_name, error_status
+from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, Code
+from gateway.protocol.jsontext import NO_LIMITS, loads
+from gateway.protocol.operations import CANCEL, EXTENDED_CARD, PUSH_DELETE, PUSH_GET, PUSH_LIST, PUSH_SET, Operation
+from gateway.protocol.schemas import Json
+
+DETAILS_TRAILER = "grpc-status-details-bin"
+
+# Clients refuse trailers of over 8 KiB. The text may triple by percent-encoding, and the details grow by a third.
+_MAX_TEXT_BYTES = 900
+_MAX_DETAILS_BYTES = 3000
+
+_HTTP_STATUSES = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "RESOURCE_EXHAUSTED": 429, "ABORTED": 409}
+_CODES = {"NOT_FOUND": Code.TASK_NOT_FOUND, "INVALID_ARGUMENT": Code.INVALID_PARAMS, "INTERNAL": Code.INTERNAL_ERROR}
+_REFUSALS = {
+    CANCEL: Code.TASK_NOT_CANCELABLE,
+    EXTENDED_CARD: Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED,
+    **dict.fromkeys((PUSH_SET, PUSH_GET, PUSH_LIST, PUSH_DELETE), Code.PUSH_NOTIFICATION_NOT_SUPPORTED),
+}
+# This is how the gRPC libraries of Python, Java, Go, Node.js and .NET say that no handler ran.
+_NO_SUCH_METHOD = re.compile(r"method not found|unknown (service|method)|does not implement|is unimplemented", re.I)
+
+
+class Status(NamedTuple):
+    name: str
+    """The name of the status code, such as NOT_FOUND."""
+    text: str
+    details: bytes = b""
+
+
+def read_status(status: Status, operation: Operation) -> AgentError:
+    """0.3 has no details. Its Python SDK starts the text with a class name, and the others leave only the code."""
+    details, text = _read_details(status.details), status.text
+    class_name, colon, rest = text.partition(": ")
+    code = known_code(details)
+    if colon and class_name.endswith("Error") and (named := code_by_name(class_name)):
+        code, text = code or named, rest
+    if code is None and status.name == "UNIMPLEMENTED" and _NO_SUCH_METHOD.search(text):
+        code = Code.METHOD_NOT_FOUND
+    elif code is None and status.name in ("UNIMPLEMENTED", "FAILED_PRECONDITION"):
+        code = _REFUSALS.get(operation, Code.UNSUPPORTED_OPERATION)
+    code = code or _CODES.get(status.name)
+    return AgentError(code or UNTYPED_CODE, text, details or None, _HTTP_STATUSES.get(status.name, 200))
+
+
+def _read_details(data: bytes) -> list[Json]:
+    details = []
+    with suppress(DecodeError):
+        for packed in status_pb2.Status.FromString(data).details:
+            with suppress(TypeError, ValueError, DecodeError, json_format.Error):  # a type that is not known here
+                details.append(loads(json_format.MessageToJson(packed).encode(), NO_LIMITS))
+    return details
+
+
+def write_status(error: CallError, dialect: Dialect) -> Status:
+    code, http_status = CODES.get(error.code), error_status(error, is_03=False)
+    name = code.rpc_status if code and not error.status else RPC_STATUSES.get(http_status, "INTERNAL")
+    if code is Code.METHOD_NOT_FOUND:
+        name = "UNIMPLEMENTED"
+    text = f"{code.class_name}: {error.message}" if code and dialect.is_03 else error.message
+    text = text[:_MAX_TEXT_BYTES].encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
+    status = status_pb2.Status(code=code_pb2.Code.Value(name), message=text)
+    for detail in error_details(error):
+        # The first detail tells the error's type, so it goes without its metadata rather than not at all.
+        for form in (detail, {key: value for key, value in detail.items() if key != "metadata"}):
+            if _add_detail(status, form):
+                break
+    return Status(name, text, status.SerializeToString())
+
+
+def _add_detail(status: status_pb2.Status, detail: Json) -> bool:
+    packed = status.details.add()
+    with suppress(TypeError, ValueError, json_format.Error):
+        json_format.ParseDict(detail, packed)
+        if status.ByteSize() <= _MAX_DETAILS_BYTES:
+            return True
+    del status.details[-1]
+    return False

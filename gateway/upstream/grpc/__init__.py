@@ -1,0 +1,1 @@
+"""Calls agents over gRPC. Importing these modules loads grpcio and protobuf."""
