@@ -1,7 +1,6 @@
 """The cards that callers get: the agent's own, rewritten to lead back to the gateway."""
 
 import hashlib
-from dataclasses import replace
 
 from gateway.core.gateway import Gateway, Setup
 from gateway.discovery.agents import Agent
@@ -60,4 +59,5 @@ def served_extended_card(result: Result, form: CardForm) -> Result:
     if "signatures" in card:
         card = verified(endpoint.agent, card, endpoint.interface.written)
     result.context.source_bytes = UNKNOWN_SIZE
-    return replace(result, value=rewrite_card(card, form, endpoint.injected_credentials, [endpoint.interface.url]))
+    result.value = rewrite_card(card, form, endpoint.injected_credentials, [endpoint.interface.url])
+    return result

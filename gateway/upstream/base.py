@@ -31,17 +31,15 @@ class CallContext:
         return replace(self, deadline=time.monotonic() + seconds)
 
 
-@dataclass(slots=True, kw_only=True)
 class Result(Payload):
     """An agent's whole answer."""
 
-    endpoint: Endpoint
-    headers: Headers = ()
-    """The agent's headers that the caller gets."""
+    __slots__ = ("endpoint", "headers")
 
-    @classmethod
-    def of(cls, payload: Payload, endpoint: Endpoint, headers: Headers) -> "Result":
-        return cls(payload.value, payload.context, payload.wire, endpoint=endpoint, headers=headers)
+    def __init__(self, payload: Payload, endpoint: Endpoint, headers: Headers) -> None:
+        self.value, self.context, self.wire = payload.value, payload.context, payload.wire
+        self.endpoint, self.headers = endpoint, headers
+        """The agent's headers that the caller gets."""
 
 
 class Events(list[Payload]):

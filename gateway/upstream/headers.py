@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import Literal
 from urllib.parse import quote, urlencode
 
@@ -55,6 +56,7 @@ _NEVER_RETURNED = (
 )
 _NEVER_RETURNED_PREFIXES = (*_NEVER_SENT_PREFIXES, b"access-control-", b"x-accel-")
 
+_NAME = itemgetter(0)
 
 _Rule = Literal["pass", "drop", "credential", "extensions", "user-agent", "connection", "report"]
 
@@ -140,10 +142,9 @@ class HeaderFilter:
         return urlencode(passed, quote_via=quote)
 
     def for_caller(self, fields: RawHeaders, caller: Dialect) -> Headers:
-        headers = dict(fields)
-        if headers.keys() <= _NEVER_RETURNED:
+        if _NEVER_RETURNED.issuperset(map(_NAME, fields)):
             return ()
-        per_hop = {token.strip() for token in headers.get(b"connection", b"").lower().split(b",")}
+        per_hop = {token.strip() for token in dict(fields).get(b"connection", b"").lower().split(b",")}
         passed = []
         for name, value in fields:
             if name in _NEVER_RETURNED or name in per_hop or name.startswith(_NEVER_RETURNED_PREFIXES):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, NamedTuple
 
 from gateway.protocol.bindings.dialect import Dialect, Params, Query
@@ -112,26 +112,27 @@ class Detour(NamedTuple):
 NO_DETOUR = Detour()
 
 
-class Request(NamedTuple):
-    operation: Operation
-    dialect: Dialect
+@dataclass(slots=True)
+class Request:
+    operation: Final[Operation]
+    dialect: Final[Dialect]
     """The caller's dialect."""
-    body: Body
-    options: Options
-    id: Any = None
+    body: Final[Body]
+    options: Final[Options]
+    id: Final[Any] = None
     """The caller's JSON-RPC id."""
-    headers: RawHeaders = ()
-    query: Query = ()
-    client: str = ""
+    headers: Final[RawHeaders] = ()
+    query: Final[Query] = ()
+    client: Final[str] = ""
     """The caller's name or, if it has no key, its address. Connections to agents are not shared between clients."""
-    bytes_encoding: BytesEncoding = "single"
+    bytes_encoding: Final[BytesEncoding] = "single"
     """How often the caller puts file bytes in base64."""
-    detour: Detour = NO_DETOUR
-    edits: tuple[Edit, ...] = ()
+    detour: Final[Detour] = NO_DETOUR
+    edits: Final[tuple[Edit, ...]] = ()
     """The changes that wrappers have asked for. A transport applies them to the params before it encodes those."""
 
     def with_edit(self, edit: Edit) -> "Request":
-        return self._replace(edits=(*self.edits, edit))
+        return replace(self, edits=(*self.edits, edit))
 
     def prepare(self, params: Params, verbatim: bool, tenant: str) -> None:
         """Make a transport's copy of the params ready to be encoded. `tenant` is the card's. Raises Malformed."""
@@ -147,7 +148,7 @@ class Request(NamedTuple):
         if self.options.tenant:
             params = params | {"tenant": self.options.tenant}
         own = self.own(operation, self.dialect, params, lease, self.client)
-        return own._replace(id=self.id, headers=self.headers, query=self.query, bytes_encoding=self.bytes_encoding)
+        return replace(own, id=self.id, headers=self.headers, query=self.query, bytes_encoding=self.bytes_encoding)
 
     @classmethod
     def own(cls, operation: Operation, dialect: Dialect, params: Json, lease: Lease, client: str) -> "Request":

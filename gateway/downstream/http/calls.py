@@ -123,7 +123,8 @@ class CallHandler:
         except (Exception, asyncio.CancelledError) as raised:
             reply = self._error_reply(self._report(raised), call)
         else:
-            return await self._send_result(call, request, headers, text)
+            response = self._write_result(headers, text)
+            return await self._until_taken(call, request, response, len(text)) if response.is_backed_up else response
         return await self._send_error(call, request, reply)
 
     def _encode(self, call: Call, result: Result) -> tuple[Headers, bytes]:
@@ -144,12 +145,17 @@ class CallHandler:
         text = dialect.encode_result(wire, self._envelope.id, result.context.source_bytes)
         return self._with_our_headers(result.headers, call), text
 
-    async def _send_result(self, call: Call, request: Request, headers: Headers, text: bytes) -> web.StreamResponse:
+    def _write_result(self, headers: Headers, text: bytes) -> DirectReply:
         response = DirectReply(self._http, self._gateway.client.batcher, self._gateway.draining)
         try:
             response.whole(self._envelope.dialect.content_type, headers, text)
-            if response.is_backed_up:
-                await self._write_large(call, request, response.until_drained(), len(text))
+        except ConnectionError as raised:
+            self._report(raised)
+        return response
+
+    async def _until_taken(self, call: Call, request: Request, response: DirectReply, size: int) -> DirectReply:
+        try:
+            await self._write_large(call, request, response.until_drained(), size)
         except (ConnectionError, asyncio.CancelledError):
             self._report(ConnectionAbortedError())  # once a reply has begun, no error can follow it
         return response
@@ -160,14 +166,14 @@ class CallHandler:
             async with aclosing(call.stream(request)) as stream:
                 # Only the agent knows whether an extension's method streams, so its answer decides the reply's form.
                 if request.operation is UNKNOWN and (first := await anext(stream)):
-                    whole = self._encode(call, Result.of(first.pop(), first.endpoint, first.headers))
+                    whole = self._encode(call, Result(first.pop(), first.endpoint, first.headers))
                 else:
                     return await writer.write(stream, first.headers if request.operation is UNKNOWN else None)
         except (Exception, asyncio.CancelledError) as raised:
             self._record.caller_knows_task |= writer.has_events
             error = self._report(raised, may_hang_up=writer.may_end)
         if whole:
-            return await self._send_result(call, request, *whole)
+            return await self._until_taken(call, request, self._write_result(*whole), len(whole[1]))
         if (response := writer.response) is None:
             error.headers = error.headers or writer.headers
             reply = self._error_reply(error, call)

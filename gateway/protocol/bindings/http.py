@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from gateway.protocol.bindings.dialect import Dialect, Params, Query
@@ -26,6 +25,7 @@ from gateway.protocol.schemas import Json
 JSON = "application/json"
 A2A_JSON = "application/a2a+json"
 EVENT_STREAM = "text/event-stream"
+_PAYMENT_REQUIRED = 402
 
 
 @dataclass(slots=True)
@@ -104,7 +104,7 @@ class HttpDialect(Dialect, ABC):
             raise
         except InvalidJson as error:
             raise NotA2A(f"a body that {error}") from error
-        if status == HTTPStatus.PAYMENT_REQUIRED and document is not None:
+        if status == _PAYMENT_REQUIRED and document is not None:
             payment = AgentError(UNTYPED_CODE, explanation(document) or "Payment Required", document, status)
             payment.offer = document
             raise payment

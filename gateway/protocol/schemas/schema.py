@@ -1,7 +1,6 @@
 """A schema: every canonical object, with one dialect's variations applied."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -52,8 +51,11 @@ class Schema:
     def read(self, name: str, wire: Any, context: CodecContext) -> Any:
         """The canonical form of an object, whichever schema its parts are spelt in. Raises Malformed."""
         read = self.codecs[name].read
-        with suppress(Malformed):
+        try:
             value = read(wire, context)
+        except Malformed:
+            pass
+        else:
             if not context.unknown_fields or _OTHER_SPELLINGS.isdisjoint(each.key for each in context.unknown_fields):
                 return value
         context.unknown_fields.clear()

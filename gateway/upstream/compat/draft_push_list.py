@@ -1,5 +1,7 @@
 """The .NET SDK lists push configs by the method name of a draft of 1.0. Its agents know no other."""
 
+from dataclasses import replace
+
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.dialects import JSONRPC_10
@@ -19,7 +21,7 @@ class DraftPushList(SecondTry):
         return endpoint.dialect is JSONRPC_10
 
     def attempts(self, request: Request) -> tuple[Request, Request]:
-        return request, request._replace(detour=Detour(method=DRAFT_PUSH_LIST_METHOD))
+        return request, replace(request, detour=Detour(method=DRAFT_PUSH_LIST_METHOD))
 
     def is_refusal(self, error: Exception) -> bool:
         return isinstance(error, NotStarted) and error.error.code == Code.METHOD_NOT_FOUND

@@ -33,7 +33,7 @@ class ExtendedCard02(Workaround):
         interface, limits = self.endpoint.interface, self.endpoint.agent.limits
         # The answer is a bare card, as over HTTP+JSON.
         beside = HttpTransport(replace(self.endpoint, interface=replace(interface, dialect=REST_03)))
-        request = request._replace(detour=Detour(sibling=quirks.EXTENDED_CARD_PATH_02))
+        request = replace(request, detour=Detour(sibling=quirks.EXTENDED_CARD_PATH_02))
         try:
             return await beside.unary(request, context.within(limits.card_timeout_seconds))
         except NotStarted:

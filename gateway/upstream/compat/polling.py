@@ -32,7 +32,7 @@ class PollUntilSettled(Workaround):
         polled.remember(result)
         del result, task
         await self._poll(polled, request, context)
-        return Result.of(polled.latest(), self.endpoint, headers)
+        return Result(polled.latest(), self.endpoint, headers)
 
     def _waits(self, request: Request) -> bool:
         """Waiting is the default of 1.0. Agents of 0.3 differ on it, so between two of them the agent decides."""

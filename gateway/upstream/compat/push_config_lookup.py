@@ -3,12 +3,10 @@
 The Python SDKs before 1.0 answer a get with the first config, whatever its id. Only JSON-RPC 0.3 can ask with no id.
 """
 
-from dataclasses import replace
-
 from gateway.protocol.dialects import JSONRPC_03
 from gateway.protocol.errors import AgentError, CallError, Code
 from gateway.protocol.operations import PUSH_GET, PUSH_LIST
-from gateway.protocol.schemas import ABSENT
+from gateway.protocol.schemas import ABSENT, Payload
 from gateway.protocol.text import quoted
 from gateway.upstream import failures
 from gateway.upstream.base import CallContext, Result
@@ -44,7 +42,7 @@ class PushConfigLookup(Workaround):
                 raise failures.invalid_response(self.endpoint, "gave no list of push notification configs")
             for config in page.value.get("configs", ()):
                 if wanted in ("", config.get("id")):
-                    return replace(page, value=config, wire=ABSENT)
+                    return Result(Payload(config, page.context), page.endpoint, page.headers)
             if not page.value.get("nextPageToken"):
                 which = f" {quoted(wanted)}" if wanted else ""
                 raise AgentError(Code.TASK_NOT_FOUND, f"The task has no push notification config{which}.")

@@ -1,5 +1,7 @@
 """Agno serves JSON-RPC at one URL for each method, and its card gives only that of `message/stream`."""
 
+from dataclasses import replace
+
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.operations import CANCEL, GET, SEND, STREAM
@@ -20,7 +22,7 @@ class SiblingUrls(SecondTry):
         sibling = _SEGMENTS.get(request.operation)
         if sibling is None or sibling == _last_segment(self.endpoint):
             return request, None
-        return request._replace(detour=Detour(sibling=sibling)), request
+        return replace(request, detour=Detour(sibling=sibling)), request
 
 
 def _last_segment(endpoint: Endpoint) -> str:

@@ -4,6 +4,8 @@ The Python SDK 0.3 serves only GET. The Java SDK 0.3 and the JS SDK up to 0.3.13
 that of a task whose id ends in ":subscribe".
 """
 
+from dataclasses import replace
+
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.errors import AgentError, Code
@@ -20,7 +22,7 @@ class SubscribeVerb(SecondTry):
         return endpoint.dialect.binding == "rest"
 
     def attempts(self, request: Request) -> tuple[Request, Request]:
-        return request, request._replace(detour=Detour(verb="POST" if self.endpoint.dialect.is_03 else "GET"))
+        return request, replace(request, detour=Detour(verb="POST" if self.endpoint.dialect.is_03 else "GET"))
 
     def is_refusal(self, error: Exception) -> bool:
         not_found = isinstance(error, AgentError) and error.code == Code.TASK_NOT_FOUND

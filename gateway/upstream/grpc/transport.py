@@ -45,7 +45,7 @@ class GrpcTransport:
             data = await call
             metadata = (*await call.initial_metadata(), *await call.trailing_metadata())
         headers = self._for_caller(metadata, request)
-        return Result.of(await self._read(method, data, request, context), self._endpoint, headers)
+        return Result(await self._read(method, data, request, context), self._endpoint, headers)
 
     async def stream(self, request: Request, context: CallContext) -> Stream:
         async with self._call(request, context) as (method, call):

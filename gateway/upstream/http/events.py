@@ -74,7 +74,8 @@ class EventReader:
         return None
 
     def _decode(self, texts: list[bytes], size: int) -> Events:
-        endpoint, (operation, caller, *_), dropped = self._endpoint, self._request, self._context.dropped
+        endpoint, dropped = self._endpoint, self._context.dropped
+        operation, caller = self._request.operation, self._request.dialect
         unwrap, events = self._unwrap, Events(endpoint)
         try:
             for document in loads_each(texts, endpoint.agent.limits):

@@ -156,7 +156,7 @@ class HttpTransport:
         try:
             wire = self._dialect.decode_answer(operation, response.status, body, self._limits, names_task)
             answer = read_answer(operation.result, wire, endpoint, request.dialect, context.dropped, len(body))
-            return Result(answer.value, answer.context, answer.wire, endpoint=endpoint, headers=headers)
+            return Result(answer, endpoint, headers)
         except (AgentError, NotA2A, JsonTooLarge, Malformed) as fault:
             if isinstance(fault, NotA2A) and not fault.said and response.media_type == "text/plain":
                 fault.said = body[:MAX_WORDS_BYTES].decode(errors="replace").strip()
