@@ -81,9 +81,9 @@ async def test_agent_that_has_answered_twice_gets_a_new_connection_for_each_call
 async def test_silent_connections_are_probed_before_a_nat_forgets_them(gateway, raw):
     call = asyncio.create_task(gateway.send(raw))
     peer = await raw.next_request()
-    await eventually(lambda: gateway.listeners.main._http.connections)
+    await eventually(lambda: gateway.listeners._sites["listen"]._http.connections)
     to_agents = [connection._transport for connection in gateway.state.client.connections]
-    for transport in (*to_agents, gateway.listeners.main._http.connections[0].transport):
+    for transport in (*to_agents, gateway.listeners._sites["listen"]._http.connections[0].transport):
         sock = transport.get_extra_info("socket")
         assert sock.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 60
