@@ -181,4 +181,5 @@ def _judge(status: Status) -> ProbeReply:
         return ProbeReply(True, "task not found, as an A2A server answers", bytes_encoding=encoding)
     if quirks.refuses_version(error, may_be_02=False):
         return ProbeReply(False, f"refused with {status.name}")
-    return ProbeReply(None, f"{status.name}, which leaves it open")
+    denial = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403}.get(status.name, 0)
+    return ProbeReply(None, f"{status.name}, which leaves it open", denial)
