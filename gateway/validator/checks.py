@@ -9,6 +9,7 @@ from gateway.protocol.cards.reading import CARD_PATH, LEGACY_CARD_PATH, field, i
 from gateway.protocol.cards.security import read_requirements, read_scheme
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.text import quoted
+from gateway.protocol.urls import bracketed
 from gateway.protocol.versions import major_minor
 from gateway.validator.places import MAX_ITEMS, Finding, Path
 from gateway.validator.shapes import absent_fields, is_blank, type_name, wrong_types
@@ -149,7 +150,7 @@ def unusable_interfaces(subject: Subject) -> Iterator[Finding]:
 
 def plain_http(subject: Subject) -> Iterator[Finding]:
     for entry in subject.entries:
-        if entry.interface and entry.interface.url.scheme == "http":
+        if entry.interface and entry.interface.url.scheme == "http" and not entry.is_grpc:
             yield Finding(entry.url_path, f"is {entry.interface.written}, which is plain http")
 
 
@@ -159,9 +160,17 @@ def relative_urls(subject: Subject) -> Iterator[Finding]:
             yield Finding(entry.url_path, f"is relative; the gateway reads it as {entry.interface.written}")
 
 
+def urls_for_grpc(subject: Subject) -> Iterator[Finding]:
+    for entry in subject.entries:
+        if entry.interface and entry.has_url_for_grpc:
+            url = entry.interface.url
+            problem = f'is {entry.interface.written}, which a gRPC client needs as "{bracketed(url.host)}:{url.port}"'
+            yield Finding(entry.url_path, problem)
+
+
 def misspelled_bindings(subject: Subject) -> Iterator[Finding]:
     for entry in subject.entries:
-        written, known = entry.declared.binding, "grpc" if entry.is_grpc else entry.declared.known_binding
+        written, known = entry.declared.binding, entry.declared.known_binding
         if known and written != STANDARD_BINDINGS[known]:
             yield Finding(entry.binding_path, f'is {quoted(written)}, which A2A spells "{STANDARD_BINDINGS[known]}"')
 
@@ -191,7 +200,8 @@ def unclear_protocol_version(subject: Subject) -> Iterator[Finding]:
 
 def probed(outcome: Outcome) -> Check:
     def check(subject: Subject) -> Iterator[Finding]:
-        for probe in subject.probes:
+        # Only the extra can probe over gRPC, and a grade is the same with and without it.
+        for probe in (each for each in subject.probes if not each.is_grpc):
             # An endpoint that is blocked for being plain http is charged only as `endpoint_not_https`.
             if probe.outcome == outcome and not (outcome == "blocked" and probe.interface.url.scheme == "http"):
                 yield Finding(subject.path_of(probe.interface), probe.sentence(), is_sentence=True)

@@ -52,7 +52,7 @@ def _obstacle(subject: Subject, entry: Entry, version: str) -> Path:
         return entry.binding_path
     if spoken_as(declared.version) != version or (version == "1.0" and not declared.certain):
         return entry.version_path
-    if not entry.is_grpc and (not entry.interface or declared.url.lstrip().startswith("/")):
+    if not entry.interface or entry.has_url_for_grpc or declared.url.lstrip().startswith("/"):
         return entry.url_path
     failed = [probe.interface for probe in subject.probes if probe.outcome in ("not_a2a", "other_version")]
     return entry.url_path if entry.interface in failed else ()

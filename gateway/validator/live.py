@@ -181,6 +181,9 @@ def _route_taken(resolution: Resolution, probes: list[Probed]) -> Json:
             "reason": "endpoint_not_a2a",
             "message": failures.not_a2a(route.endpoint, "fails the probe in both versions").detail,
         }
-    if blocked := next((each for each in probes if each.interface == interface and each.outcome == "blocked"), None):
-        return {"reason": "blocked", "message": blocked.sentence()}
+    for probe in (each for each in probes if each.interface == interface):
+        if probe.outcome == "blocked":
+            return {"reason": "blocked", "message": probe.sentence()}
+        if probe.outcome == "not_a2a" and probe.is_grpc:  # no rule reports it
+            return {"reason": "endpoint_not_a2a", "message": probe.sentence()}
     return {"endpoint": interface.written, "dialect": route.dialect.name, "certain": interface.certain}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from gateway.config.settings import AgentLimits
-from gateway.protocol.cards.interfaces import usable_interfaces
+from gateway.protocol.cards.interfaces import MISS_PRIORITY, usable_interfaces
 from gateway.protocol.cards.reading import card_too_large, parse_object, require_card, text
 from gateway.protocol.errors import CardDefect, GatewayError, Reason
 from gateway.protocol.schemas import Json
@@ -46,8 +46,9 @@ def grade(subject: Subject, route: Json | GatewayError, body: bytes | None = Non
     """Return the report. `route` is the gateway's route for the card, or its miss. `body` gives the line numbers."""
     found = list(_broken_rules(subject))
     if isinstance(route, GatewayError):
-        # A card that the gateway refuses must not pass, unless it is for gRPC. Usually a rule reports the cause.
-        explained = route.reason is Reason.UNSUPPORTED_BINDING or any(rule.level == "error" for rule, _, _ in found)
+        # A card that the gateway refuses must not pass, unless the extra would help. Usually a rule reports the cause.
+        lacks_extra = subject.offers_grpc and route.reason in MISS_PRIORITY
+        explained = lacks_extra or any(rule.level == "error" for rule, _, _ in found)
         if route.reason is Reason.SIGNATURE_INVALID or not explained:
             problem = _NOT_A_CARD if route.reason is Reason.CARD_INVALID else route.detail
             found.insert(0, (RULES[route.reason], [Finding((), problem, is_sentence=True)], 1))

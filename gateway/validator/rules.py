@@ -44,7 +44,7 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
         (
             Reason.INVALID_ENDPOINT,
             checks.nothing_usable(Reason.INVALID_ENDPOINT),
-            "Write the full, public https:// URL at which the agent takes A2A requests.",
+            "Write the full, public https:// URL at which the agent takes A2A requests; for gRPC, its host:port.",
         ),
         (
             Reason.UNSUPPORTED_BINDING,
@@ -102,6 +102,11 @@ _TABLE: dict[Level, list[tuple[str, checks.Check | None, str]]] = {
             "Fix or remove this interface: a client that picks it fails.",
         ),
         ("endpoint_relative", checks.relative_urls, "Write the full URL: the SDKs do not complete it."),
+        (
+            "grpc_address_is_url",
+            checks.urls_for_grpc,
+            "Write host:port, with no scheme and no path: the SDKs give the address to gRPC as it is.",
+        ),
         (
             "endpoint_unconfirmed",
             checks.probed("open"),

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 
 from gateway.protocol.cards.interfaces import Declared, Interface, declared_interfaces, interface_of, usable_interfaces
 from gateway.protocol.cards.reading import items
-from gateway.protocol.errors import GatewayError, Reason
+from gateway.protocol.errors import GatewayError
 from gateway.protocol.schemas import Json
 from gateway.protocol.text import snake_case
 from gateway.protocol.urls import Url
 from gateway.validator.places import MAX_ITEMS, Path
 
 _BINDING_FIELDS = {"supportedInterfaces": "protocolBinding", "additionalInterfaces": "transport"}
+_GRPC_TARGET = re.compile(r"(?:dns:///)?[^/?#@\s]+")
 
 Outcome = Literal["a2a", "other_version", "needs_credentials", "open", "not_a2a", "blocked"]
 
@@ -35,6 +36,10 @@ class Probed(NamedTuple):
     outcome: Outcome
     problem: str
     """A predicate about the endpoint, with its full stop. It is empty if nothing is wrong."""
+
+    @property
+    def is_grpc(self) -> bool:
+        return self.interface.dialect.binding == "grpc"
 
     def sentence(self) -> str:
         return f"The endpoint {self.interface.written} {self.problem}"
@@ -71,8 +76,12 @@ class Entry(NamedTuple):
 
     @property
     def is_grpc(self) -> bool:
-        lacks_binding = self.miss is not None and self.miss.reason is Reason.UNSUPPORTED_BINDING
-        return lacks_binding and self.declared.binding.lower() == "grpc"
+        return self.declared.known_binding == "grpc"
+
+    @property
+    def has_url_for_grpc(self) -> bool:
+        """Whether the gateway can read this gRPC address, but the SDKs cannot: they give it to gRPC as it is."""
+        return bool(self.is_grpc and self.interface and not _GRPC_TARGET.fullmatch(self.declared.url))
 
 
 @dataclass
@@ -100,14 +109,17 @@ class Subject:
 
     @cached_property
     def miss(self) -> GatewayError | None:
-        """Why the card has no usable interface. A card with only gRPC is valid A2A, so it has no miss."""
+        """Why the card has no usable interface. The lack of the extra `grpc` is no fault of the card's."""
         if not any(entry.interface for entry in self.entries):
             try:
                 usable_interfaces(self.card, "", self.url)
             except GatewayError as miss:
-                if miss.reason is not Reason.UNSUPPORTED_BINDING or not any(entry.is_grpc for entry in self.entries):
-                    return miss.without_traceback()
+                return miss.without_traceback()
         return None
+
+    @property
+    def offers_grpc(self) -> bool:
+        return any(entry.is_grpc and entry.interface for entry in self.entries)
 
     def path_of(self, interface: Interface) -> Path:
         """Return the path at which the card gives the URL of an interface."""

@@ -65,7 +65,7 @@ MISSES = {
     "no_endpoint": (502, with_card({"name": "A", "skills": [], "endpoint": "https://a.example"}), 'It has "endpoint"'),
     "invalid_endpoint": (502, with_interface(url="https://{host}/a2a"), "a placeholder"),
     "endpoint_not_a2a": (502, a_site, "/a2a, declared as jsonrpc-1.0, answered 404"),
-    "unsupported_binding": (502, with_interface(protocolBinding="GRPC"), '"GRPC"'),
+    "unsupported_binding": (502, with_interface(protocolBinding="WEBSOCKET"), '"WEBSOCKET"'),
     "unsupported_version": (502, with_interface(protocolVersion="2.0"), "A2A 2.0"),
 }
 

@@ -82,7 +82,7 @@ def test_interfaces_come_in_the_order_of_the_card_and_once_each():
 
 
 def test_unusable_interfaces_are_passed_over():
-    unusable = [None, A, {}, entry(binding="GRPC"), entry(version="2.0"), entry("http://localhost"), entry(tenant="..")]
+    unusable = [None, A, {}, entry(binding="MQTT"), entry(version="2.0"), entry("http://localhost"), entry(tenant="..")]
     assert chosen(offering(*unusable, entry(B))) == [f"{B} jsonrpc-1.0"]
 
 
@@ -198,10 +198,10 @@ def test_what_no_origin_can_mend_is_invalid(written, at, problem, use_card_origi
     [
         ({}, "no_endpoint", "no address"),
         (offering({}, entry(" "), url=""), "no_endpoint", "no address"),
-        (offering(entry("a.example:50051", "GRPC")), "unsupported_binding", '"GRPC"'),
+        (offering(entry("a.example:1883", "MQTT")), "unsupported_binding", '"MQTT"'),
         (offering({"url": A, "type": "mcp"}), "unsupported_binding", "mcp"),
         ({"url": A, "protocolVersion": "0.1.0"}, "unsupported_version", "0.1"),
-        (offering(entry(binding="GRPC"), entry(version="2.0")), "unsupported_version", "supportedInterfaces[1]"),
+        (offering(entry(binding="MQTT"), entry(version="2.0")), "unsupported_version", "supportedInterfaces[1]"),
         (offering(entry(version="2.0"), url="http://localhost"), "invalid_endpoint", "http://localhost"),
     ],
 )

@@ -53,6 +53,7 @@ FAULTS = [
         '"in"',
     ),
     (card_10(changed(GRPC, protocolBinding="gRPC")), "binding_misspelled", f"{FIRST}.protocolBinding", '"GRPC"'),
+    (card_10(changed(GRPC, url=URL)), "grpc_address_is_url", f"{FIRST}.url", '"example.com:443"'),
     (skill(id=" "), "field_missing", "$.skills[0].id", "is empty"),
     (card(provider={"organization": "Example", "url": ""}), "field_missing", "$.provider.url", "is empty"),
     (card(url="http://example.com/"), "endpoint_not_https", "$.url", "plain http"),

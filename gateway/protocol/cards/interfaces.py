@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from gateway.protocol.bindings import grpc
@@ -39,7 +40,7 @@ MADE_UP_ADDRESS_KEY = re.compile(
     re.I,
 )
 # When no entry is usable, the first of these reasons is reported: its entry came closest to being usable.
-_MISS_PRIORITY = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
+MISS_PRIORITY = (Reason.INVALID_ENDPOINT, Reason.UNSUPPORTED_VERSION, Reason.UNSUPPORTED_BINDING, Reason.NO_ENDPOINT)
 
 
 class ListItem(NamedTuple):
@@ -141,23 +142,28 @@ def usable_interfaces(
     usable, misses = [], []
     for entry in entries:
         try:
-            usable.append(interface_of(entry, where, card_url, use_card_origin))
+            interface = interface_of(entry, where, card_url, use_card_origin)
+            if interface.dialect.binding == "grpc" and not grpc.is_installed():
+                problem = f"is for the binding {quoted(entry.binding)}"
+                raise _miss(entry, where, Reason.UNSUPPORTED_BINDING, problem, grpc.INSTALL_HINT)
+            usable.append(interface)
         except GatewayError as miss:
             misses.append(miss.without_traceback())
     if usable:
         usable.sort(key=lambda interface: interface.dialect.binding == "grpc")
         return usable[:1] if dialect else list(dict.fromkeys(usable))
     misses = [miss for miss in misses if miss.reason is not Reason.NO_ENDPOINT]
-    raise min(misses, key=lambda miss: _MISS_PRIORITY.index(miss.reason)) if misses else _no_endpoint(card, where)
+    raise min(misses, key=lambda miss: MISS_PRIORITY.index(miss.reason)) if misses else _no_endpoint(card, where)
+
+
+def _miss(entry: Declared, where: str, reason: Reason, problem: str, hint: str) -> GatewayError:
+    detail = f"In the {_card_at(where)}, {entry.url_field} {problem}."
+    return GatewayError(reason, detail, hint, url=where, problem=problem)
 
 
 def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_origin: bool = False) -> Interface:
-    """Return the interface for one entry, or raise the reason why it is unusable."""
-
-    def miss(reason: Reason, problem: str, hint: str) -> GatewayError:
-        detail = f"In the {_card_at(where)}, {entry.url_field} {problem}."
-        return GatewayError(reason, detail, hint, url=where, problem=problem)
-
+    """Return the interface for one entry, or raise the reason why it is unusable, whichever extras are installed."""
+    miss = partial(_miss, entry, where)
     written = entry.url.strip() if type(entry.url) is str else entry.url
     if written is None or written == "":
         raise miss(Reason.NO_ENDPOINT, "is empty", "Give it the agent's URL.")
@@ -165,8 +171,6 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
         hint = 'Add an interface with "protocolBinding": "JSONRPC" or "HTTP+JSON", or set dialect for this agent.'
         offered = quoted(entry.binding) if entry.binding else f"of type {quoted(entry.made_up_type)}"
         raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {offered}", hint)
-    if binding == "grpc" and not grpc.is_installed():
-        raise miss(Reason.UNSUPPORTED_BINDING, f"is for the binding {quoted(entry.binding)}", grpc.INSTALL_HINT)
     if not (version := spoken_as(entry.version)):
         hint = "A2A 0.2, 0.3 and 1.x are supported. If the agent speaks one of them, set dialect for this agent."
         raise miss(Reason.UNSUPPORTED_VERSION, f"is for A2A {entry.version}", hint)
@@ -174,6 +178,9 @@ def interface_of(entry: Declared, where: str, card_url: Url | None, use_card_ori
     if type(written) is not str:
         raise miss(Reason.INVALID_ENDPOINT, "is not a string", hint)
     if binding == "grpc":
+        hint = "Put the agent's public host:port in the card, or set endpoint and dialect for this agent."
+        if written.startswith("/"):
+            raise miss(Reason.INVALID_ENDPOINT, f"is {quoted(shown(written))}, which names no host", hint)
         if card_url and use_card_origin:  # gRPC has a port of its own, so only the host is replaced
             written = _GRPC_HOST.sub(lambda match: (match[1] or "") + bracketed(card_url.host), written, count=1)
     elif card_url and written.startswith("/"):
