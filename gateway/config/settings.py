@@ -19,6 +19,7 @@ from gateway.config.values import (
     Many,
     PatternValue,
     ProxyUrl,
+    PublicAddress,
     Rate,
     RateValue,
     Secret,
@@ -210,7 +211,7 @@ class Settings(Section):
     metrics_listen: ListenerValue | None = None
     public_url: UrlValue | None = None
     grpc_listen: ListenerValue | None = None
-    grpc_public_address: ListenerValue | None = None
+    grpc_public_address: PublicAddress | None = None
     grpc_agent: AgentName = ""
     internal: Many[GrantValue] = ()
     allow: Many[PatternValue] | None = None

@@ -86,6 +86,15 @@ def _parsed(parse: Callable[[str], Any]) -> PlainValidator:
     return PlainValidator(validate)
 
 
+def _public_address(text: str) -> Listener:
+    """Unlike an address to listen on, it can leave neither its host nor its port open."""
+    with suppress(ValueError):
+        address = Listener.parse(text)
+        if ":" in text and address.port and address == address.as_dialled():
+            return address
+    raise ValueError("it must be the HOST:PORT that callers connect to, such as gateway.example.com:443")
+
+
 def _dereferenced(text: str) -> str:
     if not text.startswith(FILE_REFERENCE):
         return text
@@ -163,6 +172,7 @@ DialectValue = Annotated[Dialect, _parsed(_dialect)]
 ListenerValue = Annotated[Listener, _parsed(Listener.parse)]
 PatternValue = Annotated[Pattern, _parsed(Pattern.parse)]
 ProxyUrl = Annotated[Url, _parsed(lambda text: proxy_url(_dereferenced(text)))]
+PublicAddress = Annotated[Listener, _parsed(_public_address)]
 RateValue = Annotated[Rate, _parsed(Rate.parse)]
 Secret = Annotated[SecretStr, _parsed(_secret)]
 Headers = Annotated[dict[HeaderName, Secret], BeforeValidator(_header_names)]

@@ -74,8 +74,27 @@ BROKEN = {
     "callers: {a: {key: 'file:binary'}}": "callers.a.key: FOLDER/binary is not UTF-8 text",
     'callers: {a: {key: "s3cret\\nx"}}': "callers.a.key: it is empty, or holds a line break or another "
     "control character",
+    # The push relay
+    "push_relay: {url: 'https://a'}": "push_relay.keys: it is required",
+    **dict.fromkeys(
+        (f"push_relay: {{url: 'https://a', keys: [{keys}]}}" for keys in ("", "s" * 31, f"{'s' * 32}, s3cret")),
+        "push_relay.keys: give at least one key, each of 32 characters or more",
+    ),
+    f"push_relay: {{keys: {'s' * 32}}}": "push_relay needs url, or else public_url: it is where agents reach the relay",
+    "push_relay: {keys:s3cret}": 'push_relay: unknown key "keys:..."; did you mean "keys"?',
+    "agents: {a: {push: relay}}": "an agent has push: relay, which needs push_relay",
+    # gRPC
+    "grpc_agent: a": "grpc_agent and grpc_public_address need grpc_listen",
+    **dict.fromkeys(
+        (
+            f"grpc_public_address: '{text}'"
+            for text in ("443", ":443", "0.0.0.0:443", "[::]:1", "a:0", "a", "https://a:1")
+        ),
+        "grpc_public_address: it must be the HOST:PORT that callers connect to, such as gateway.example.com:443",
+    ),
     # Agents
-    "agents: {a: {dialect: grpc}}": "agents.a.dialect: it must be one of jsonrpc-0.3, rest-0.3, jsonrpc-1.0, rest-1.0",
+    "agents: {a: {dialect: grpc}}": "agents.a.dialect: it must be one of jsonrpc-0.3, rest-0.3, jsonrpc-1.0, rest-1.0, "
+    "grpc-0.3, grpc-1.0",
     "agents: {a: {card_file: gone}}": "agents.a.card_file: FOLDER/gone is not a file",
     "agents: {a: {card_file: [a: b]}}": "agents.a.card_file: it must be the path of a file",
     "agents: {a: {card_file: binary, card_url: 'http://a'}}": "agents.a: give card_url or card_file, not both",

@@ -107,7 +107,7 @@ def test_flags_add_to_the_entry_that_they_name_and_to_no_other(saved):
     }
     settings = settings_from(flags)
     mine, other, billing = (entry(settings, name) for name in ("my-agent", "my_agent", "a.example/Billing"))
-    assert (str(mine.url), mine.card_url, mine.push, other.push) == ("http://b.svc", None, "direct", "refuse")
+    assert (str(mine.url), mine.card_url, mine.push, other.push) == ("http://b.svc", None, "direct", "auto")
     assert (billing.trusted_hosts, billing.push) == ((Pattern("x.example"), Pattern("y.example")), "direct")
 
 

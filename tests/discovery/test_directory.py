@@ -59,7 +59,7 @@ async def test_secrets_hold_only_at_the_exact_address(directory, ca):
         other = found.lookup(name)
         assert (other.settings.secrets, other.credentials.card_lines, other.credentials.tokens) == ([], b"", None)
         assert other.settings.push == "direct" and other.tls is found.lookup("a.example").tls_elsewhere
-    assert found.lookup("sub.a.example").settings.push == "refuse"
+    assert found.lookup("sub.a.example").settings.push == "auto"
 
 
 async def test_typed_address_gets_secrets_only_where_a_call_would(directory):
