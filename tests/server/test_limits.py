@@ -124,6 +124,7 @@ async def test_events_before_one_that_is_too_large_still_arrive(make_gateway, ra
 async def test_bytes_held_at_once(make_gateway, raw, agent, over):
     gateway = await make_gateway(limits={"max_buffered_bytes": LIMIT})
     await gateway.card(raw)
+    await gateway.card(agent)  # a card fetch would need room too
     held = asyncio.create_task(gateway.post(gateway.base(raw) + "/message:send", padded({"message": MESSAGE}, 60_000)))
     peer = await raw.next_request()
     reply = await gateway.post(gateway.base(agent) + "/v1/message:send", padded({}, LIMIT - 60_000 + over))

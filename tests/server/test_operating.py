@@ -74,7 +74,7 @@ async def test_draining_waits_for_the_end_of_a_reply_that_is_still_in_our_buffer
     gateway = await make_gateway(limits={"drain_seconds": 10})
     agent.answer = J1.answer(J1.task(artifacts=[J1.artifact("x" * 50_000)]))
     loop = asyncio.get_running_loop()
-    gateway.listeners.main._server.sockets[0].setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2048)
+    gateway.listeners._sites["listen"]._server.sockets[0].setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2048)
     with socket.socket() as caller:
         caller.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
         caller.setblocking(False)
