@@ -4,10 +4,16 @@
 listen: 0.0.0.0:8080
 metrics_listen: 0.0.0.0:8081 # needs no key: keep this port inside the cluster
 public_url: https://gateway.example.com # the address in the cards that callers get
+grpc_listen: 0.0.0.0:50051 # needs the extra grpc, which the image has
+grpc_public_address: grpc.gateway.example.com:443
 rate_limit_store: valkey://valkey.prod.svc:6379 # without it, each replica counts alone
 
 internal: ["*.svc"]
 allow: ["*.partner.example"] # no other domain, besides the agents below
+
+push_relay: # translates notifications for webhooks of the other version; agents reach it at public_url
+  keys: ["${PUSH_KEY}"] # 32 characters or more, and the same in every replica
+  webhooks: ["*.prod.svc"] # private hosts that webhooks may be on
 
 callers: # each sends its key as A2A-Gateway-Key
   planner:

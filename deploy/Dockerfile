@@ -1,12 +1,12 @@
 # From the project's root: docker build -f deploy/Dockerfile -t a2a-gateway .
 FROM docker.io/library/python:3.13-slim AS build
-# --build-arg EXTRAS=otel adds trace export.
+# The image always has gRPC. --build-arg EXTRAS=otel adds trace export.
 ARG EXTRAS=""
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY gateway gateway
 RUN python3 -m venv /opt/a2a-gateway \
- && /opt/a2a-gateway/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" \
+ && /opt/a2a-gateway/bin/pip install --no-cache-dir --constraint constraints.txt ".[grpc${EXTRAS:+,$EXTRAS}]" \
  && /opt/a2a-gateway/bin/pip uninstall --yes pip
 
 FROM docker.io/library/python:3.13-slim

@@ -20,7 +20,11 @@ services:
   gateway:
     <<: *our-image
     command: [serve, --allow-anonymous, --metrics-listen, "0.0.0.0:8081", --agent, "demo=http://demo:9000"]
-    ports: ["127.0.0.1:8080:8080"]
+    environment:
+      A2A_GATEWAY_GRPC_LISTEN: 0.0.0.0:50051
+      A2A_GATEWAY_PUSH_RELAY__URL: http://gateway:8080 # as the agents in this file reach it
+      A2A_GATEWAY_PUSH_RELAY__KEYS: ${PUSH_KEY:-this-key-is-public-and-only-for-the-demo}
+    ports: ["127.0.0.1:8080:8080", "127.0.0.1:50051:50051"]
     stop_grace_period: 30s # calls get 25 s to finish
     depends_on: [demo]
 

@@ -17,7 +17,9 @@ def check_config(file, variables):
 
 
 def secrets_of(file):
-    return {name: f"secret-value-of-{name.lower()}" for name in re.findall(r"\$\{(\w+)\}", file.read_text())}
+    return {
+        name: f"secret-value-of-{name.lower()}".ljust(32, "-") for name in re.findall(r"\$\{(\w+)\}", file.read_text())
+    }
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.iterdir()), ids=lambda file: file.name)

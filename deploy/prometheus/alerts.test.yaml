@@ -65,6 +65,36 @@ tests:
               summary: 10% of calls to billing fail
               description: The outcome label of a2a_gateway_requests_total holds the reason.
 
+  - name: calls over gRPC count like any others
+    interval: 1m
+    input_series:
+      - series: a2a_gateway_requests_total{agent="billing", agent_dialect="jsonrpc-1.0", outcome="ok"}
+        values: 0+80x20
+      - series: a2a_gateway_requests_total{agent="billing", agent_dialect="grpc-1.0", outcome="agent_unreachable"}
+        values: 0+20x20
+    promql_expr_test:
+      - eval_time: 10m
+        expr: count by (alertname, agent) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="A2AGatewayCallsFailing", agent="billing"}', value: 1}
+
+  - name: failed deliveries count against an agent, and skipped ones do not
+    interval: 1m
+    input_series:
+      - {series: 'a2a_gateway_push_deliveries_total{agent="billing", outcome="delivered"}', values: 0+90x20}
+      - {series: 'a2a_gateway_push_deliveries_total{agent="billing", outcome="webhook_error"}', values: 0+10x20}
+      - {series: 'a2a_gateway_push_deliveries_total{agent="orders", outcome="skipped"}', values: 0+96x20}
+      - {series: 'a2a_gateway_push_deliveries_total{agent="orders", outcome="webhook_timeout"}', values: 0+4x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: A2AGatewayDeliveriesFailing}
+      - eval_time: 10m
+        alertname: A2AGatewayDeliveriesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, agent: billing}
+            exp_annotations:
+              summary: 10% of push notifications from billing are lost
+              description: The outcome label of a2a_gateway_push_deliveries_total holds the cause, and the log the details.
+
   - name: each fault of a replica names that replica and no healthy one
     interval: 1m
     input_series:

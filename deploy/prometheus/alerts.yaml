@@ -36,6 +36,17 @@ groups:
           summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.agent }} fail"
           description: The outcome label of a2a_gateway_requests_total holds the reason.
 
+      - alert: A2AGatewayDeliveriesFailing
+        expr: |
+          sum by (namespace, agent) (rate(a2a_gateway_push_deliveries_total{outcome!~"delivered|skipped"}[15m]))
+          / sum by (namespace, agent) (rate(a2a_gateway_push_deliveries_total[15m])) > 0.05
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of push notifications from {{ $labels.agent }} are lost"
+          description: The outcome label of a2a_gateway_push_deliveries_total holds the cause, and the log the details.
+
       - alert: A2AGatewayOverloaded
         expr: sum by (namespace, instance) (rate(a2a_gateway_requests_total{outcome="overloaded"}[5m])) > 0
         for: 5m

@@ -23,6 +23,17 @@ SEND = {
     "params": {"message": {"role": "user", "messageId": "m1", "parts": [{"kind": "text", "text": "hello"}]}},
 }
 
+# A program, so that it can run inside a container. Its arguments are an address, an agent and a key.
+GRPC_SEND = """
+import sys, grpc
+from a2a.types import a2a_pb2 as a2a, a2a_pb2_grpc
+address, agent, key = sys.argv[1:]
+message = a2a.Message(message_id="m1", role=a2a.ROLE_USER, parts=[a2a.Part(text="hello")])
+stub = a2a_pb2_grpc.A2AServiceStub(grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]))
+metadata = [("a2a-gateway-key", key)] if key else []
+print(stub.SendMessage(a2a.SendMessageRequest(tenant=agent, message=message), metadata=metadata, timeout=20))
+"""
+
 
 def program(name):
     path = shutil.which(name)

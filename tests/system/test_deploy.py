@@ -9,14 +9,17 @@ import pytest
 import yaml
 
 from tests.system.containers import POD_IP, Network, build
-from tests.system.programs import DEPLOY, SEND, run
+from tests.system.programs import DEPLOY, GRPC_SEND, SEND, run
 
 KEY = "planner-key-0123456789"
+SECRET = {"planner": KEY, "push-relay": "relay-key-" + "0123456789" * 3}
 # What Kubernetes gives every pod in a namespace that has the shared gateway's Service.
 SERVICE_LINKS = {
     "A2A_GATEWAY_SERVICE_HOST": "10.96.0.7",
     "A2A_GATEWAY_SERVICE_PORT": "8080",
     "A2A_GATEWAY_SERVICE_PORT_HTTP": "8080",
+    "A2A_GATEWAY_SERVICE_PORT_GRPC": "50051",
+    "A2A_GATEWAY_SERVICE_PORT_PUSH": "8082",
     "A2A_GATEWAY_PORT": "tcp://10.96.0.7:8080",
     "A2A_GATEWAY_PORT_8080_TCP": "tcp://10.96.0.7:8080",
     "A2A_GATEWAY_PORT_8080_TCP_ADDR": "10.96.0.7",
@@ -60,6 +63,23 @@ def assert_echoes(network, url, headers=None):
     assert "hello" in json.dumps(json.loads(body).get("result")), body
 
 
+def send_over_grpc(network, port, agent, key=""):
+    """What a client in another container of the same image prints."""
+    client = network.start(entrypoint=["python3", "-c", GRPC_SEND, f"127.0.0.1:{port}", agent, key])
+    client.popen.wait(60)
+    return client.log
+
+
+def assert_relay_is_at(network, url):
+    status, body = network.fetch(f"{url}/push/no-seal", {"kind": "task"})
+    assert (status, json.loads(body)["error"]["message"]) == (404, "bad_seal")
+
+
+def value_of(variable):
+    source = variable.get("valueFrom")
+    return {"metadata.namespace": "default"}[source["fieldRef"]["fieldPath"]] if source else variable["value"]
+
+
 def port_of(container, port):
     return {each["name"]: each["containerPort"] for each in container["ports"]}.get(port, port)
 
@@ -70,10 +90,10 @@ def start_pod(network, image, objects, name):
     [container] = [c for c in pod.get("initContainers", []) + pod["containers"] if c["name"] == "a2a-gateway"]
     for mount in container["volumeMounts"]:
         [volume] = [each for each in pod["volumes"] if each["name"] == mount["name"]]
-        files = {"planner": KEY} if "secret" in volume else objects["ConfigMap", volume["configMap"]["name"]]["data"]
+        files = SECRET if "secret" in volume else objects["ConfigMap", volume["configMap"]["name"]]["data"]
         for file, text in files.items():
             image.write(f"{mount['mountPath']}/{file}", text)
-    env = SERVICE_LINKS | {each["name"]: each["value"] for each in container.get("env", [])}
+    env = SERVICE_LINKS | {each["name"]: value_of(each) for each in container.get("env", [])}
     process = network.start(entrypoint=container.get("command"), args=container["args"], env=env)
 
     [scraped] = kustomize("monitoring")["PodMonitor", "a2a-gateway"]["spec"]["podMetricsEndpoints"]
@@ -133,13 +153,15 @@ def test_compose_mounts_what_exists_and_publishes_on_loopback_only():
 def test_compose_gateway_reaches_its_demo_agent_and_is_scraped_where_prometheus_looks(network):
     services = compose_services()
     demo, gateway = (
-        network.start(entrypoint=services[name]["entrypoint"], args=services[name]["command"])
-        for name in ("demo", "gateway")
+        network.start(entrypoint=service["entrypoint"], args=service["command"], env=service.get("environment"))
+        for service in (services["demo"], services["gateway"])
     )
     wait_for(network, demo, "http://demo:9000/.well-known/agent-card.json")
     url = f"http://gateway:{services['gateway']['ports'][0]['target']}"
     wait_for(network, gateway, f"{url}/readyz")
     assert_echoes(network, f"{url}/agents/demo/")
+    assert 'text: "hello"' in send_over_grpc(network, services["gateway"]["ports"][1]["target"], "demo")
+    assert_relay_is_at(network, services["gateway"]["environment"]["A2A_GATEWAY_PUSH_RELAY__URL"])
 
     [job] = yaml.safe_load((DEPLOY / "prometheus/prometheus.yaml").read_text())["scrape_configs"]
     assert 'agent="demo"' in network.fetch(f"http://{job['static_configs'][0]['targets'][0]}/metrics")[1]
@@ -156,10 +178,16 @@ def test_sidecar_passes_its_probes_and_relays_for_its_own_pod_only(network, imag
 def test_shared_gateway_passes_its_probes_and_relays_with_a_key_only(network, image, echo):
     objects = kustomize("shared")
     process, container = start_pod(network, image, objects, "a2a-gateway")
-    [port] = objects["Service", "a2a-gateway"]["spec"]["ports"]
-    url = f"http://a2a-gateway.default.svc:{port_of(container, port['targetPort'])}{ECHO}"
+    service = objects["Service", "a2a-gateway"]["spec"]["ports"]
+    ports = {each["name"]: port_of(container, each["targetPort"]) for each in service}
+    assert ports == {each["name"]: each["port"] for each in service} == {"http": 8080, "grpc": 50051, "push": 8082}
+    url, relay = f"http://a2a-gateway.default.svc:8080{ECHO}", "http://a2a-gateway.default.svc:8082"
     assert_echoes(network, url, {"A2A-Gateway-Key": KEY})
     assert network.fetch(url, SEND)[0] == 401
+    assert 'text: "hello"' in send_over_grpc(network, ports["grpc"], "echo.default.svc:9000", KEY)
+    assert "UNAUTHENTICATED" in send_over_grpc(network, ports["grpc"], "echo.default.svc:9000")
+    assert_relay_is_at(network, relay)
+    assert network.fetch(relay + ECHO, SEND, {"A2A-Gateway-Key": KEY})[0] == 404
     process.popen.terminate()
     assert process.popen.wait(30) == 0
 

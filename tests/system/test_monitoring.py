@@ -2,12 +2,13 @@
 
 import json
 import re
+import sys
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 import yaml
 
-from tests.system.programs import DEPLOY, SEND, fetch, free_ports, program, run
+from tests.system.programs import DEPLOY, GRPC_SEND, SEND, fetch, free_ports, program, run
 
 PROMETHEUS = DEPLOY / "prometheus"
 RULES = yaml.safe_load((PROMETHEUS / "alerts.yaml").read_text())
@@ -34,9 +35,15 @@ class Prometheus:
 
 
 @pytest.fixture
-def gateway(start_gateway, site):
+def grpc_address():
+    return f"127.0.0.1:{free_ports(1)[0]}"
+
+
+@pytest.fixture
+def gateway(start_gateway, site, grpc_address):
     url, _ = site
-    return start_gateway("--demo", "--agent", f"billing={url}")
+    config = {"grpc_listen": grpc_address, "push_relay": {"url": "https://gateway.example", "keys": ["k" * 32]}}
+    return start_gateway("--demo", "--agent", f"billing={url}", config=config)
 
 
 @pytest.fixture
@@ -55,13 +62,15 @@ def prometheus(spawn, gateway, tmp_path):
     return prometheus
 
 
-def exercise(gateway):
-    """A call, a stream, a call with a field that is dropped, and a miss."""
+def exercise(gateway, grpc_address):
+    """A call, a stream, a call with a field that is dropped, a miss, a call over gRPC and a refused delivery."""
     message = {"role": "ROLE_USER", "messageId": "m1", "parts": [{"text": "hello", "mediaType": "text/markdown"}]}
     with_new_field = SEND | {"method": "SendMessage", "params": {"message": message}}
     for request in (SEND, SEND | {"method": "message/stream"}, with_new_field):
         assert "hello" in fetch(f"{gateway.url}/agents/demo/", request).text
     assert fetch(f"{gateway.url}/agents/billing/", SEND).headers["A2A-Gateway-Error"] == "card_not_found"
+    assert "hello" in run(sys.executable, "-c", GRPC_SEND, grpc_address, "demo", "")
+    assert fetch(f"{gateway.url}/push/no-seal", {}).headers["A2A-Gateway-Error"] == "bad_seal"
 
 
 def test_promtool_passes_the_config_the_rules_and_their_unit_tests():
@@ -69,8 +78,8 @@ def test_promtool_passes_the_config_the_rules_and_their_unit_tests():
     run("promtool", "test", "rules", PROMETHEUS / "alerts.test.yaml")
 
 
-def test_promtool_passes_the_metrics(gateway):
-    exercise(gateway)
+def test_promtool_passes_the_metrics(gateway, grpc_address):
+    exercise(gateway, grpc_address)
     metrics = fetch(gateway.metrics_url).text
     assert "a2a_gateway_resolution_misses_total{" in metrics
     run("promtool", "check", "metrics", input=metrics)
@@ -88,8 +97,8 @@ def test_first_miss_reaches_the_query_api_the_alert_and_the_dashboard(gateway, p
     assert alert["labels"] == missed | {"alertname": "A2AGatewayResolutionMiss", "severity": "warning"}
 
 
-def test_every_query_of_the_dashboard_and_the_rules_finds_its_metrics(gateway, prometheus):
-    exercise(gateway)
+def test_every_query_of_the_dashboard_and_the_rules_finds_its_metrics(gateway, prometheus, grpc_address):
+    exercise(gateway, grpc_address)
     targets = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
     for target in targets:
         in_legend = set(re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))

@@ -22,8 +22,13 @@ spec: # no `replicas`: the autoscaler owns it
         - name: a2a-gateway
           image: a2a-gateway
           args: [serve, --config, /etc/a2a-gateway/gateway.yaml, --metrics-listen, "0.0.0.0:8081"]
+          env:
+            - name: POD_NAMESPACE # for the relay's URL in gateway.yaml
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: grpc, containerPort: 50051}
+            - {name: push, containerPort: 8082}
             - {name: a2a-metrics, containerPort: 8081}
           readinessProbe:
             httpGet: {path: /readyz, port: http}

@@ -1,4 +1,4 @@
-# Needs the Secret a2a-gateway-keys, with an entry for each caller in gateway.yaml.
+# Needs the Secret a2a-gateway-keys, with an entry for each caller in gateway.yaml, and push-relay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, autoscaler.yaml, disruption-budget.yaml]
