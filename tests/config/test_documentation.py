@@ -9,7 +9,17 @@ from click.testing import CliRunner
 
 from gateway.cli import main
 from gateway.config.loading import load_settings
-from gateway.config.settings import AgentLimits, AgentSettings, CallerSettings, Limits, OAuth2, Section, Settings, Tls
+from gateway.config.settings import (
+    AgentLimits,
+    AgentSettings,
+    CallerSettings,
+    Limits,
+    OAuth2,
+    PushRelaySettings,
+    Section,
+    Settings,
+    Tls,
+)
 from gateway.config.values import Rate
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -20,6 +30,7 @@ SECTIONS = {
     "Agents": AgentSettings,
     "OAuth 2": OAuth2,
     "TLS": Tls,
+    "Push relay": PushRelaySettings,
     "Limits": Limits,
 }
 
@@ -36,7 +47,7 @@ def as_written(field):
     default = field.get_default(call_default_factory=True)
     if isinstance(default, Rate):
         return f"{default.amount}/" + {1: "second", 60: "minute", 3600: "hour"}[default.seconds]
-    return "none" if isinstance(default, Section) or default in ((), {}) else str(default).lower()
+    return "none" if isinstance(default, Section) or default in ((), {}, "") else str(default).lower()
 
 
 @pytest.mark.parametrize("heading", SECTIONS)
