@@ -22,7 +22,7 @@ async def read_body(
     request: web.BaseRequest, lease: Lease, max_bytes: int, timeout_seconds: float, setting: str = "max_body_bytes"
 ) -> bytes:
     if (request.content_length or 0) > max_bytes and "Content-Encoding" not in request.headers:
-        raise _too_large(max_bytes, setting)
+        raise too_large(max_bytes, setting)
     if (
         request.headers.get("Expect", "").lower() == "100-continue"
         and request.transport
@@ -37,7 +37,7 @@ async def read_body(
                 lease.reserve(len(chunk))
                 chunks.append(chunk)
         if size > max_bytes:
-            raise _too_large(max_bytes, setting)
+            raise too_large(max_bytes, setting)
         return b"".join(chunks)
     except TimeoutError:
         hint = "Send it faster, or raise limits.caller_timeout_seconds."
@@ -50,6 +50,6 @@ async def read_body(
         chunks.clear()  # an error's traceback would hold them
 
 
-def _too_large(max_bytes: int, setting: str) -> GatewayError:
+def too_large(max_bytes: int, setting: str) -> GatewayError:
     hint = f"Send less, or raise limits.{setting}."
     return GatewayError(Reason.TOO_LARGE, f"The request is larger than {max_bytes} bytes.", hint)

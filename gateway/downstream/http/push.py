@@ -6,26 +6,33 @@ from aiohttp import web
 
 from gateway.core.delivery import Delivery
 from gateway.core.gateway import Gateway
-from gateway.downstream.http.bodies import read_body, whole_body
+from gateway.downstream.http.bodies import read_body, too_large
 from gateway.downstream.http.replies import json_reply
 from gateway.protocol.errors import REASON_HEADER
 
 
-async def take_notification(gateway: Gateway, request: web.BaseRequest, seal: str) -> web.StreamResponse:
+async def take_notification(gateway: Gateway, request: web.BaseRequest, path: str) -> web.StreamResponse:
     """The answer waits for the webhook's, which keeps an agent's notifications in order across replicas."""
-    # No SDK posts a second time, so the delivery goes on even if its agent hangs up.
-    return await asyncio.shield(_deliver(gateway, request, seal))
+    seal = path.rpartition("/")[2]  # a `push_relay.url` that ends in /push repeats that segment
+    # No SDK posts a second time, so the delivery goes on even if its agent hangs up. aiohttp then refuses to give up
+    # what it has buffered, so a body that came with its head is taken before the first wait.
+    content = request.content
+    arrived = content.read_nowait() if content.is_eof() and not content.exception() else None
+    return await asyncio.shield(_deliver(gateway, request, seal, arrived))
 
 
-async def _deliver(gateway: Gateway, request: web.BaseRequest, seal: str) -> web.StreamResponse:
+async def _deliver(gateway: Gateway, request: web.BaseRequest, seal: str, body: bytes | None) -> web.StreamResponse:
     delivery = Delivery(gateway)
     try:
         await delivery.admit(seal, request.headers)
         try:
             lease, limits = delivery.call.lease, delivery.call.agent.limits
-            body = whole_body(request, lease, limits.max_body_bytes)
             if body is None:
                 body = await read_body(request, lease, limits.max_body_bytes, limits.caller_timeout_seconds)
+            elif len(body) > limits.max_body_bytes:
+                raise too_large(limits.max_body_bytes, "max_body_bytes")
+            else:
+                lease.reserve(len(body))
             delivery.count(await delivery.deliver(body, request.headers.get("Authorization", "")))
         finally:
             delivery.call.close()
