@@ -108,7 +108,7 @@ class Delivery:
     async def _translated(self, body: bytes) -> bytes | None:
         """The body for the webhook, or None if its version has no form for this notification."""
         subscription, notification = self._subscription, Notification.parse(body, self.call.agent.limits)
-        if subscription.task_id and notification.task_id not in (subscription.task_id, None):
+        if subscription.task_id and any(str(named) != subscription.task_id for named in notification.task_ids):
             raise DeliveryFailed("wrong_task", 403, "The notification is about another task than its push config.")
         if notification.version == subscription.version:
             return body
@@ -118,7 +118,12 @@ class Delivery:
         if update := event.value.get("statusUpdate"):
             if not update.setdefault("taskId", subscription.task_id):
                 raise Malformed("is required", "statusUpdate", "taskId")
-            return written_for_03(event, await self._read_task(update["taskId"]))
+            if task := await self._read_task(update["taskId"]):
+                with suppress(Malformed):  # a task that 0.3 cannot carry must not cost the webhook its status
+                    return written_for_03(event, task)
+                event = notification.read(self.call.dropped)  # writing has used up the first copy
+                event.value["statusUpdate"]["taskId"] = update["taskId"]
+            return written_for_03(event, None)
         # An artifact arrives with the next status. A read of the task for each of its chunks would be quadratic.
         return written_for_03(event, None) if "task" in event.value else None
 

@@ -17,7 +17,8 @@ class Notification(NamedTuple):
     size: int
     version: Version | None
     """The body alone tells it, since agents do not always post in the version of their card. None if it is neither."""
-    task_id: Any
+    task_ids: list[Any]
+    """Each id by which it names its task."""
 
     @classmethod
     def parse(cls, body: bytes, limits: JsonLimits) -> "Notification":
@@ -29,7 +30,9 @@ class Notification(NamedTuple):
             raise Malformed("must hold one event")
         inner = wrapped[0] if wrapped else document
         version: Version | None = "1.0" if wrapped else "0.3" if "kind" in document else None
-        return cls(document, len(body), version, inner.get("taskId") or inner.get("task_id") or inner.get("id"))
+        is_task = inner is document.get("task") if wrapped else document.get("kind", "task") == "task"
+        keys = ("taskId", "task_id", "id") if is_task else ("taskId", "task_id")
+        return cls(document, len(body), version, [inner[key] for key in keys if inner.get(key) not in (None, "")])
 
     def read(self, dropped: dict[str, str]) -> Payload:
         """The event in the canonical form. Raises Malformed."""
