@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from gateway.core.callers import Caller
 from gateway.core.gateway import Gateway, Setup
 from gateway.core.listing import PrivateListing, may_list_tasks
-from gateway.core.push.registration import RETURNS_CONFIGS, PushConfigs
+from gateway.core.push.registration import PushConfigs, may_involve_push
 from gateway.discovery.agents import Agent
 from gateway.protocol.operations import LIST, UNKNOWN
 from gateway.runtime.budget import Lease
@@ -56,7 +56,7 @@ class Call:
         upstream, operation = resolution.upstream(route, request), request.operation
         if operation is LIST or (operation is UNKNOWN and may_list_tasks(request.detour.method)):
             return PrivateListing(upstream, route, request.dialect, self._setup)
-        if request.options.push_config is not None or operation in RETURNS_CONFIGS:
+        if may_involve_push(request):
             return PushConfigs(upstream, route, request.dialect, self._setup.relay, self.caller.name)
         return upstream
 

@@ -7,13 +7,15 @@ from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
+from gateway.core.push.redaction import errors_without_seals, without_seals
 from gateway.core.push.relay import Relay
 from gateway.core.push.subscription import MAX_SEAL_LENGTH, Subscription
 from gateway.net.errors import EgressError
 from gateway.protocol.bindings.dialect import Dialect, Params, invalid_params
 from gateway.protocol.errors import Code, GatewayError, Malformed, Reason, invalid_request, unsupported
-from gateway.protocol.operations import PUSH_GET, PUSH_LIST, PUSH_SET
+from gateway.protocol.operations import PUSH_DELETE, PUSH_GET, PUSH_LIST, PUSH_SET
 from gateway.protocol.schemas import Json
+from gateway.protocol.schemas.common03 import SCHEMES
 from gateway.protocol.text import snake_case
 from gateway.protocol.urls import Url
 from gateway.upstream.base import CallContext, Result, Stream, Upstream
@@ -21,7 +23,7 @@ from gateway.upstream.compat.workaround import Workaround
 from gateway.upstream.request import Request
 from gateway.upstream.route import Route
 
-RETURNS_CONFIGS = (PUSH_SET, PUSH_GET, PUSH_LIST)
+_RETURNS_CONFIGS = (PUSH_SET, PUSH_GET, PUSH_LIST)
 
 # In one schema or another, these keys lead from params or from a result to a push config.
 _HOLDERS = ("configuration", "taskPushNotificationConfig", "pushNotificationConfig", "pushNotification", "config")
@@ -30,36 +32,48 @@ _HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
 _SECONDS_A_DAY = 86400
 
 
+def may_involve_push(request: Request) -> bool:
+    """A request that could not be read may hold a config too."""
+    operation, options = request.operation, request.options
+    if operation.takes_push_config and (options.push_config is not None or options.defect):
+        return True
+    return operation in _RETURNS_CONFIGS or operation is PUSH_DELETE
+
+
 class PushConfigs(Workaround):
     def __init__(self, inner: Upstream, route: Route, caller: Dialect, relay: Relay | None, caller_name: str) -> None:
         super().__init__(inner, route, caller)
         self._relay, self._caller_name = relay, caller_name
 
     async def unary(self, request: Request, context: CallContext) -> Result:
-        result = await self.inner.unary(await self._registered(request), context)
-        if self._relay and request.operation in RETURNS_CONFIGS:
+        with errors_without_seals():
+            result = await self.inner.unary(await self._registered(request), context)
+        if self._relay and request.operation in _RETURNS_CONFIGS:
             self._unseal(self._relay, result, request.dialect)
         return result
 
     async def stream(self, request: Request, context: CallContext) -> Stream:
-        async with aclosing(self.inner.stream(await self._registered(request), context)) as stream:
-            async for events in stream:
-                yield events
+        with errors_without_seals():
+            async with aclosing(self.inner.stream(await self._registered(request), context)) as stream:
+                async for events in stream:
+                    yield events
 
     async def _registered(self, request: Request) -> Request:
         agent, theirs, ours = self.endpoint.agent, self.endpoint.dialect.version, request.dialect.version
         mode, config = agent.settings.push, request.options.push_config
-        if config is None or mode == "direct" or (request.options.defect and not self.verbatim):
+        if defect := request.options.defect:
+            return request.with_edit(partial(_refuse_unread, defect)) if mode == "relay" else request
+        if config is None or mode == "direct":
             return request
         # The Python SDK 1.x posts in 1.0 even for a config that came through its 0.3 interface.
         may_differ = ours != theirs or (ours == "0.3" and self.endpoint.card.offers_10)
         if self._relay and (mode == "relay" or (mode == "auto" and may_differ)):
             return request.with_edit(partial(_point_at, await self._sealed_url(self._relay, config, request)))
         if ours != theirs:
-            remedy = "Remove push: refuse for this agent" if self._relay else "Set push_relay"
+            remedy = "Remove push: refuse for this agent, and set" if mode == "refuse" else "Set"
             raise unsupported(
                 f"{agent.name} would post notifications in A2A {theirs}, which a webhook for {ours} cannot read.",
-                f"{remedy}, so that push_relay translates them; or push: direct if the webhook reads {theirs}.",
+                f"{remedy} push_relay to have them translated; or set push: direct if the webhook reads {theirs}.",
                 Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
             )
         return request
@@ -100,16 +114,25 @@ class PushConfigs(Workaround):
         for form, is_03 in ((result.value, False), (result.wire, caller.is_03)):
             for config in _configs_in(form):
                 if not (subscription := relay.opened(config["url"])):
-                    continue
-                config.pop("authentication", None)
-                if subscription.caller != self._caller_name:
+                    # During a rotation, another replica may have the key that opens it.
+                    if str(config["url"]).startswith(relay.base_url):
+                        config["url"] = without_seals(config["url"])
+                elif subscription.caller != self._caller_name:
                     config["url"] = Url.parse(subscription.url).origin
+                    config.pop("token", None)
+                    config.pop("authentication", None)
                 else:
                     config |= _as_given(subscription, is_03)
 
 
 def _invalid(problem: str, request: Request) -> Exception:
     return invalid_params(Malformed(f"holds a push config that {problem}"), request.dialect)
+
+
+def _refuse_unread(defect: Malformed, params: Params) -> None:
+    """The config of an invalid request cannot be sealed. If it passed as it came, the agent would get its secrets."""
+    if any(_configs_in(params.wire, ("url", "token", "authentication"))):
+        raise type(defect)(defect.problem, *defect.path)
 
 
 def _point_at(url: str, params: Params) -> None:
@@ -119,22 +142,25 @@ def _point_at(url: str, params: Params) -> None:
         config.pop("token", None)
         if type(authentication := config.get("authentication")) is dict and authentication.get("credentials"):
             del config["authentication"]
+            if type(schemes := authentication.get("schemes")) is list and len(schemes) > 1:
+                params.context.drop(SCHEMES)  # a seal holds only the first
 
 
 def _as_given(subscription: Subscription, is_03: bool) -> Json:
-    scheme = {"schemes": [subscription.scheme]} if is_03 else {"scheme": subscription.scheme}
-    credentials = {"credentials": subscription.credentials} if subscription.credentials else {}
-    authentication = scheme | credentials if subscription.scheme or credentials else {}
+    """Authentication with no credentials is left out, since the agent was given that and returns it."""
+    scheme, credentials = subscription.scheme, subscription.credentials
+    named: Json = {"schemes": [scheme] if scheme else []} if is_03 else {"scheme": scheme} if scheme else {}
+    authentication = named | {"credentials": credentials} if credentials else None
     fields = {"url": subscription.url, "token": subscription.token, "authentication": authentication}
     return {name: value for name, value in fields.items() if value}
 
 
-def _configs_in(value: Any) -> Iterator[Json]:
-    """Each object that holds a webhook's URL, in the canonical form or in any schema."""
+def _configs_in(value: Any, marks: tuple[str, ...] = ("url",)) -> Iterator[Json]:
+    """Each config, in the canonical form or in any schema. A config is known by any of the keys in `marks`."""
     if type(value) is list:
         for item in value:
-            yield from _configs_in(item)
+            yield from _configs_in(item, marks)
     elif type(value) is dict:
-        if "url" in value:
+        if any(key in value for key in marks):
             yield value
-        yield from _configs_in([value[key] for key in _HOLDER_KEYS.intersection(value)])
+        yield from _configs_in([value[key] for key in _HOLDER_KEYS.intersection(value)], marks)
