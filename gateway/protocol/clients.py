@@ -27,6 +27,7 @@ _BY_PRODUCT = {
     "Java-http-client": ClientTraits(doubles_bytes=True, rest03_errors="class"),
     "grpc-python": ClientTraits(doubles_bytes=True),
     "grpc-python-asyncio": ClientTraits(doubles_bytes=True),
+    "grpc-go": ClientTraits(doubles_bytes=True),
     "": ClientTraits(ignores_error_events=True),  # .NET sends no User-Agent.
 }
 

@@ -102,8 +102,8 @@ def bytes_encoding(not_found: Any, media_type: str) -> BytesEncoding | None:
 
 
 def grpc_bytes_encoding(not_found: str) -> BytesEncoding:
-    """Tell a grpc-0.3 agent's SDK by the text of its "task not found". Only Python's starts with a class name."""
-    return "double" if not_found.startswith("TaskNotFoundError: ") else "single"
+    """Tell a grpc-0.3 agent's SDK by the text of its "task not found". Python and Go double, and JS does not."""
+    return "double" if not_found.startswith(("TaskNotFoundError: ", "failed to get task: ")) else "single"
 
 
 def add_final_spellings(params: Any) -> None:

@@ -23,6 +23,7 @@ _MAX_DETAILS_BYTES = 3000
 
 _HTTP_STATUSES = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "RESOURCE_EXHAUSTED": 429, "ABORTED": 409}
 _CODES = {"NOT_FOUND": Code.TASK_NOT_FOUND, "INVALID_ARGUMENT": Code.INVALID_PARAMS, "INTERNAL": Code.INTERNAL_ERROR}
+_SHARED_STATUSES = (*_CODES, "UNIMPLEMENTED", "FAILED_PRECONDITION")
 _REFUSALS = {
     CANCEL: Code.TASK_NOT_CANCELABLE,
     EXTENDED_CARD: Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED,
@@ -30,6 +31,20 @@ _REFUSALS = {
 }
 # This is how the gRPC libraries of Python, Java, Go, Node.js and .NET say that no handler ran.
 _NO_SUCH_METHOD = re.compile(r"method not found|unknown (service|method)|does not implement|is unimplemented", re.I)
+# The SDKs of 0.3 for Go and JS give several errors one status, and end the text with the error's own words.
+# The last is how grpcio ends a method that the Python SDK leaves out.
+_CODES_BY_ENDING = {
+    "push notification not supported": Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
+    "Push Notification is not supported": Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
+    "this operation is not supported": Code.UNSUPPORTED_OPERATION,
+    "incompatible content types": Code.CONTENT_TYPE_NOT_SUPPORTED,
+    "invalid agent response": Code.INVALID_AGENT_RESPONSE,
+    "extended card not configured": Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED,
+    "Extended card not configured.": Code.EXTENDED_AGENT_CARD_NOT_CONFIGURED,
+    "Method not implemented!": Code.UNSUPPORTED_OPERATION,
+}
+# The clients of 0.3 for Go and JS go by the status. Go's would take FAILED_PRECONDITION for "not cancelable".
+_UNIMPLEMENTED_IN_03 = (Code.PUSH_NOTIFICATION_NOT_SUPPORTED, Code.UNSUPPORTED_OPERATION)
 
 
 class Status(NamedTuple):
@@ -40,12 +55,14 @@ class Status(NamedTuple):
 
 
 def read_status(status: Status, operation: Operation) -> AgentError:
-    """0.3 has no details. Its Python SDK starts the text with a class name, and the others leave only the code."""
+    """0.3 has no details. Its Python SDK starts the text with a class name, and the others leave the code and words."""
     details, text = _read_details(status.details), status.text
     class_name, colon, rest = text.partition(": ")
     code = known_code(details)
     if colon and class_name.endswith("Error") and (named := code_by_name(class_name)):
         code, text = code or named, rest
+    if code is None and status.name in _SHARED_STATUSES:
+        code = next((known for ending, known in _CODES_BY_ENDING.items() if text.endswith(ending)), None)
     if code is None and status.name == "UNIMPLEMENTED" and _NO_SUCH_METHOD.search(text):
         code = Code.METHOD_NOT_FOUND
     elif code is None and status.name in ("UNIMPLEMENTED", "FAILED_PRECONDITION"):
@@ -66,7 +83,7 @@ def _read_details(data: bytes) -> list[Json]:
 def write_status(error: CallError, dialect: Dialect) -> Status:
     code, http_status = CODES.get(error.code), error_status(error, is_03=False)
     name = code.rpc_status if code and not error.status else RPC_STATUSES.get(http_status, "INTERNAL")
-    if code is Code.METHOD_NOT_FOUND:
+    if code is Code.METHOD_NOT_FOUND or (dialect.is_03 and code in _UNIMPLEMENTED_IN_03 and not error.status):
         name = "UNIMPLEMENTED"
     text = f"{code.class_name}: {error.message}" if code and dialect.is_03 else error.message
     text = text[:_MAX_TEXT_BYTES].encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
