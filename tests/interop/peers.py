@@ -20,6 +20,14 @@ def sdk_of(peer: str) -> dict[str, Any]:
     return TABLE["sdks"][peer.partition("-")[0]]
 
 
+def binding_of(peer: str) -> str:
+    return peer.partition("-")[2]
+
+
+def is_always_relayed(agent: str) -> bool:
+    return binding_of(agent) in sdk_of(agent).get("always_relayed", [])
+
+
 @cache
 def installed(peer: str) -> Path:
     """Return the folder that holds the peer's SDK, and fill it on first use."""
@@ -35,4 +43,4 @@ def command(role: str, peer: str) -> list[str]:
     """Return the command line of an agent or a client."""
     fields = {"build": installed(peer), "kit": KIT, "role": role}
     words = [word.format_map(fields) for word in shlex.split(sdk_of(peer)["command"])]
-    return [*words, "--binding", peer.partition("-")[2]]
+    return [*words, "--binding", binding_of(peer)]

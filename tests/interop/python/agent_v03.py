@@ -3,9 +3,9 @@
 import asyncio
 import base64
 import uuid
+from functools import partial
 
 import httpx
-import uvicorn
 from a2a import types as t
 from a2a.server import apps
 from a2a.server.agent_execution import AgentExecutor
@@ -17,7 +17,10 @@ from a2a.server.tasks import (
     TaskUpdater,
 )
 from a2a.utils.errors import ServerError
-from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SECURITY_V03, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
+from common import AGENT_FILE, BINDINGS, CHUNKS, SECURITY_V03, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest, serve
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 
 def text_part(text):
@@ -106,12 +109,12 @@ class Executor(AgentExecutor):
         await (updater or TaskUpdater(event_queue, context.task_id, context.context_id)).cancel()
 
 
-def make_card(port, binding, skills, **security):
+def make_card(url, binding, skills, **security):
     return t.AgentCard(
         name="python-v03",
         description="Interop test agent",
         version="1.0.0",
-        url=f"http://{HOST}:{port}",
+        url=url,
         preferred_transport=BINDINGS[binding],
         capabilities=t.AgentCapabilities(streaming=True, push_notifications=True),
         supports_authenticated_extended_card=True,
@@ -122,7 +125,7 @@ def make_card(port, binding, skills, **security):
     )
 
 
-def make_app(port, binding):
+def make_app(binding, url, grpc_server):
     push_store = InMemoryPushNotificationConfigStore()
     handler = DefaultRequestHandler(
         agent_executor=Executor(),
@@ -130,13 +133,24 @@ def make_app(port, binding):
         push_config_store=push_store,
         push_sender=BasePushNotificationSender(httpx.AsyncClient(trust_env=False), push_store),
     )
-    application = apps.A2AStarletteApplication if binding == "jsonrpc" else apps.A2ARESTFastAPIApplication
+    if grpc_server:
+        # SDK 0.2 is installed without gRPC.
+        from a2a.grpc.a2a_pb2_grpc import add_A2AServiceServicer_to_server
+        from a2a.server.request_handlers import GrpcHandler
+
+        # This handler has one card, which it gives as the extended one.
+        servicer = GrpcHandler(make_card(url, binding, ["echo", "extended"]), handler)
+        add_A2AServiceServicer_to_server(servicer, grpc_server)
 
     def build(**security):
+        if grpc_server:
+            card = make_card(url, binding, ["echo"], **security).model_dump(mode="json", exclude_none=True)
+            return Starlette(routes=[Route("/.well-known/agent-card.json", JSONResponse(card))])
+        application = apps.A2AStarletteApplication if binding == "jsonrpc" else apps.A2ARESTFastAPIApplication
         return application(
-            agent_card=make_card(port, binding, ["echo"], **security),
+            agent_card=make_card(url, binding, ["echo"], **security),
             http_handler=handler,
-            extended_agent_card=make_card(port, binding, ["echo", "extended"]),
+            extended_agent_card=make_card(url, binding, ["echo", "extended"]),
         ).build()
 
     app = build()
@@ -146,4 +160,4 @@ def make_app(port, binding):
 
 if __name__ == "__main__":
     args = agent_args()
-    uvicorn.run(make_app(args.port, args.binding), host=HOST, port=args.port, log_level="warning")
+    serve(args, partial(make_app, args.binding))

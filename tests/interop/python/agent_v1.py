@@ -2,12 +2,12 @@
 
 import asyncio
 import uuid
+from functools import partial
 
 import httpx
-import uvicorn
 from a2a import types as t
 from a2a.server.agent_execution import AgentExecutor
-from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.request_handlers import DefaultRequestHandler, GrpcHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import (
     BasePushNotificationSender,
@@ -15,7 +15,8 @@ from a2a.server.tasks import (
     InMemoryTaskStore,
     TaskUpdater,
 )
-from common import AGENT_FILE, BINDINGS, CHUNKS, HOST, SECURITY_V1, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest
+from a2a.types.a2a_pb2_grpc import add_A2AServiceServicer_to_server
+from common import AGENT_FILE, BINDINGS, CHUNKS, SECURITY_V1, SLOW_INTERVAL, SLOW_UPDATES, agent_args, digest, serve
 from google.protobuf.json_format import ParseDict
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -92,14 +93,12 @@ class Executor(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-def make_card(port, binding, skills):
+def make_card(url, binding, skills):
     return t.AgentCard(
         name="python-v1",
         description="Interop test agent",
         version="1.0.0",
-        supported_interfaces=[
-            t.AgentInterface(url=f"http://{HOST}:{port}", protocol_binding=BINDINGS[binding], protocol_version="1.0")
-        ],
+        supported_interfaces=[t.AgentInterface(url=url, protocol_binding=BINDINGS[binding], protocol_version="1.0")],
         capabilities=t.AgentCapabilities(streaming=True, push_notifications=True, extended_agent_card=True),
         default_input_modes=["*/*"],
         default_output_modes=["*/*"],
@@ -107,22 +106,26 @@ def make_card(port, binding, skills):
     )
 
 
-def make_app(port, binding):
-    card = make_card(port, binding, ["echo"])
+def make_app(binding, url, grpc_server):
+    card = make_card(url, binding, ["echo"])
     push_store = InMemoryPushNotificationConfigStore()
     handler = DefaultRequestHandler(
         agent_executor=Executor(),
         task_store=InMemoryTaskStore(),
         agent_card=card,
-        extended_agent_card=make_card(port, binding, ["echo", "extended"]),
+        extended_agent_card=make_card(url, binding, ["echo", "extended"]),
         push_config_store=push_store,
         push_sender=BasePushNotificationSender(httpx.AsyncClient(trust_env=False), push_store),
     )
-    routes = create_jsonrpc_routes(handler, "/") if binding == "jsonrpc" else create_rest_routes(handler)
-    secured = create_agent_card_routes(ParseDict(SECURITY_V1, make_card(port, binding, ["echo"])))
+    routes = []
+    if grpc_server:
+        add_A2AServiceServicer_to_server(GrpcHandler(handler), grpc_server)
+    else:
+        routes = create_jsonrpc_routes(handler, "/") if binding == "jsonrpc" else create_rest_routes(handler)
+    secured = create_agent_card_routes(ParseDict(SECURITY_V1, make_card(url, binding, ["echo"])))
     return Starlette(routes=[*create_agent_card_routes(card), Mount("/secured", routes=secured), *routes])
 
 
 if __name__ == "__main__":
     args = agent_args()
-    uvicorn.run(make_app(args.port, args.binding), host=HOST, port=args.port, log_level="warning")
+    serve(args, partial(make_app, args.binding))

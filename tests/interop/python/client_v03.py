@@ -11,12 +11,16 @@ import time
 import uuid
 
 import common as c
+import grpc
 from a2a import types as t
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientHTTPError, A2AClientJSONRPCError
-from a2a.grpc import a2a_pb2
+from a2a.grpc import a2a_pb2, a2a_pb2_grpc
 from common import check, same
 from google.protobuf.json_format import ParseDict
+
+# The SDK's own server tells an error by its class name, and the other servers by the status.
+GRPC_ERRORS = {-32001: ("TaskNotFoundError", "NOT_FOUND"), -32002: ("TaskNotCancelableError", "FAILED_PRECONDITION")}
 
 
 def file_part(content, name=None):
@@ -88,11 +92,16 @@ class Suite:
     async def connect(self):
         binding = c.BINDINGS[self.args.binding]
         card = self.agent_card = await A2ACardResolver(self.http, self.args.url).get_agent_card()
+        if self.args.grpc_agent:  # The served card does not list gRPC 0.3 for an agent that has to be named.
+            card.url, card.preferred_transport, card.additional_interfaces = self.args.grpc_address, binding, None
+        channel = c.channel_factory(self.args)
+        transport = {"httpx_client": self.http, "grpc_channel_factory": channel, "supported_transports": [binding]}
         self.unary, self.streaming, self.polling = (
-            ClientFactory(ClientConfig(httpx_client=self.http, supported_transports=[binding], **mode)).create(card)
+            ClientFactory(ClientConfig(**transport, **mode)).create(card)
             for mode in ({"streaming": False}, {"streaming": True}, {"streaming": False, "polling": True})
         )
         self.endpoint = self.endpoints(card)[binding]
+        self.stub = channel and a2a_pb2_grpc.A2AServiceStub(channel(self.endpoint))
 
     @staticmethod
     def endpoints(card):
@@ -116,11 +125,15 @@ class Suite:
         return first, await self.send(message("blue", task_id=first.id, context_id=first.context_id))
 
     async def expect_error(self, code, status, awaitable):
-        """JSON-RPC errors carry a code; over REST this SDK exposes the HTTP status only."""
+        """This SDK gives a code over JSON-RPC, only the HTTP status over REST, and the raw error over gRPC."""
         try:
             await awaitable
         except A2AClientJSONRPCError as error:
             same(error.error.code, code, "error code")
+        except grpc.aio.AioRpcError as error:
+            class_name, status_name = GRPC_ERRORS[code]
+            if error.code().name != status_name and not error.details().startswith(f"{class_name}: "):
+                raise
         except A2AClientHTTPError as error:
             if not self.rest or error.status_code != status:
                 raise
@@ -152,6 +165,9 @@ class Suite:
         if self.rest:
             body = (await self.http.get(self.push_url(task))).raise_for_status().json()
             configs = ParseDict(body, a2a_pb2.ListTaskPushNotificationConfigResponse()).configs
+        elif self.stub:
+            request = a2a_pb2.ListTaskPushNotificationConfigRequest(parent=f"tasks/{task.id}")
+            configs = (await self.stub.ListTaskPushNotificationConfig(request)).configs
         else:
             request = t.ListTaskPushNotificationConfigRequest(id=1, params={"id": task.id})
             configs = await self.rpc(request, t.ListTaskPushNotificationConfigSuccessResponse)
@@ -159,7 +175,7 @@ class Suite:
 
     async def card(self):
         endpoints = self.endpoints(self.agent_card)
-        c.check_under(self.args.url, [self.agent_card.url, *endpoints.values()])
+        c.check_endpoints(self.args, [self.agent_card.url, *endpoints.values()])
         return ", ".join(f"{name} {self.agent_card.protocol_version}" for name in endpoints)
 
     async def reply(self, details=False):
@@ -245,6 +261,9 @@ class Suite:
             await self.add_push_config(task, name)
         if self.rest:
             (await self.http.delete(f"{self.push_url(task)}/a")).raise_for_status()
+        elif self.stub:
+            name = f"tasks/{task.id}/pushNotificationConfigs/a"
+            await self.stub.DeleteTaskPushNotificationConfig(a2a_pb2.DeleteTaskPushNotificationConfigRequest(name=name))
         else:
             params = {"id": task.id, "pushNotificationConfigId": "a"}
             request = t.DeleteTaskPushNotificationConfigRequest(id=1, params=params)
@@ -254,7 +273,7 @@ class Suite:
     async def extended_card(self):
         card = await self.unary.get_card()
         check(len(card.skills) > len(self.agent_card.skills), "extended card has no extra skill")
-        c.check_under(self.args.url, [card.url, *self.endpoints(card).values()])
+        c.check_endpoints(self.args, [card.url, *self.endpoints(card).values()])
 
     async def not_found(self):
         await self.expect_error(-32001, 404, self.unary.get_task(t.TaskQueryParams(id=c.MISSING_TASK)))
@@ -295,17 +314,14 @@ class Suite:
 
     async def push_delivery(self):
         def completed(body):
-            return body.get("kind") == "task" and body["status"]["state"] == "completed"
+            same(body.get("kind"), "task", "kind of notification")
+            return state(t.Task.model_validate(body)) == "completed"
 
         task = await self.send(message("ask"))
         # The JS 1 agent sends the token only when there is no authentication.
         await self.add_push_config(task, "a", authenticated=False)
         await self.send(message("blue", task_id=task.id, context_id=task.context_id))
-        await c.eventually(
-            lambda: any(completed(body) for _, body in self.deliveries),
-            lambda: f"no completed 0.3 Task among {[sorted(body) for _, body in self.deliveries]}",
-        )
-        same(self.deliveries[-1][0]["X-A2A-Notification-Token"], "token-1", "token header")
+        await c.expect_completion(self.deliveries, completed)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,7 @@ class Suite:
                 ClientConfig(
                     streaming=streaming,
                     httpx_client=self.http,
+                    grpc_channel_factory=c.channel_factory(self.args),
                     supported_protocol_bindings=[c.BINDINGS[self.args.binding]],
                 )
             ).create(self.agent_card)
@@ -129,7 +130,7 @@ class Suite:
 
     async def card(self):
         interfaces = self.agent_card.supported_interfaces
-        c.check_under(self.args.url, [i.url for i in interfaces])
+        c.check_endpoints(self.args, [i.url for i in interfaces])
         return ", ".join(f"{i.protocol_binding} {i.protocol_version}" for i in interfaces)
 
     async def reply(self, details=False):
@@ -221,7 +222,7 @@ class Suite:
         card = await self.unary.get_extended_agent_card(t.GetExtendedAgentCardRequest())
         check(len(card.skills) > len(self.agent_card.skills), "extended card has no extra skill")
         check(card.supported_interfaces, "extended card has no interfaces")
-        c.check_under(self.args.url, [i.url for i in card.supported_interfaces])
+        c.check_endpoints(self.args, [i.url for i in card.supported_interfaces])
 
     async def list_tasks(self):
         context_id = str(uuid.uuid4())
@@ -285,20 +286,15 @@ class Suite:
 
     async def push_delivery(self):
         def completed(body):
-            status = (body.get("statusUpdate") or body.get("task") or {}).get("status", {})
-            return status.get("state") == "TASK_STATE_COMPLETED"
+            event = ParseDict(body, t.StreamResponse())
+            check(event.WhichOneof("payload"), "the notification is empty")
+            return label(event) == "COMPLETED" or state(event.task) == "COMPLETED"
 
         task = await self.send(request("ask"))
         # The JS 1 agent sends the token only when there is no authentication.
         await self.add_push_config(task, "a", authenticated=False)
         await self.send(request("blue", task_id=task.id, context_id=task.context_id))
-        await c.eventually(
-            lambda: any(completed(body) for _, body in self.deliveries),
-            lambda: f"no 1.0 completion among {[sorted(body) for _, body in self.deliveries]}",
-        )
-        headers, _ = self.deliveries[-1]
-        # The Go agents send the token without the prefix.
-        same(headers["X-A2A-Notification-Token"] or headers["A2A-Notification-Token"], "token-1", "token header")
+        await c.expect_completion(self.deliveries, completed)
 
 
 if __name__ == "__main__":

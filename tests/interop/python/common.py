@@ -3,15 +3,17 @@
 import argparse
 import asyncio
 import contextlib
+import functools
 import hashlib
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 
 HOST = "127.0.0.1"
-BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON"}
+BINDINGS = {"jsonrpc": "JSONRPC", "rest": "HTTP+JSON", "grpc": "GRPC"}
 
 CHUNKS = ["one ", "two ", "three"]
 SLOW_INTERVAL = 0.2
@@ -70,6 +72,8 @@ def client_args():
     parser.add_argument("--url", required=True, help="base URL; may have a path")
     parser.add_argument("--binding", choices=BINDINGS, required=True)
     parser.add_argument("--secured-url", help="base URL of the secured card; default: secured/ under --url")
+    parser.add_argument("--grpc-address", help="the only gRPC address that a card may give; default: any")
+    parser.add_argument("--grpc-agent", help="for 0.3: call --grpc-address, and name this agent in the metadata")
     parser.add_argument("--only", nargs="+", default=[], metavar="SCENARIO")
     parser.add_argument("--skip", nargs="+", default=[], metavar="SCENARIO")
     parser.add_argument("--extra", action="store_true", help="also run the extra scenarios")
@@ -100,13 +104,43 @@ def check_under(base, urls):
         check(f"{url}/".startswith(prefix), f"{url} is not under {base}")
 
 
+def check_endpoints(args, endpoints):
+    for endpoint in endpoints:
+        if "://" in endpoint:
+            check_under(args.url, [endpoint])
+        else:
+            same(endpoint, args.grpc_address or endpoint, "gRPC address")
+
+
+def channel_factory(args):
+    if args.binding != "grpc":
+        return None
+    import grpc_common
+
+    return functools.partial(grpc_common.channel, args)
+
+
+def serve(args, make_app):
+    """Run an agent. `make_app` is given the address for its card, and the gRPC server if it has that binding."""
+    if args.binding == "grpc":
+        import grpc_common
+
+        asyncio.run(grpc_common.serve(args.port, make_app))
+    else:
+        import uvicorn
+
+        uvicorn.run(make_app(f"http://{HOST}:{args.port}", None), host=HOST, port=args.port, log_level="warning")
+
+
 def http_client(base):
     """An HTTP client that refuses to send anything outside the base URL."""
 
     async def stay_under_base(request):
         check_under(base, [str(request.url).split("?")[0]])
 
-    return httpx.AsyncClient(timeout=15, trust_env=False, event_hooks={"request": [stay_under_base]})
+    # An empty trust store saves loading the usual one for each scenario.
+    no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx.AsyncClient(timeout=15, trust_env=False, verify=no_roots, event_hooks={"request": [stay_under_base]})
 
 
 @contextlib.contextmanager
@@ -132,12 +166,15 @@ def webhook(port):
             server.shutdown()
 
 
-async def eventually(predicate, problem):
+async def expect_completion(deliveries, completes):
+    """Wait for the notification that `completes` accepts. Every one must have the token, and be readable to it."""
     for _ in range(60):
-        if predicate():
-            return
+        for headers, body in deliveries:
+            same(headers["X-A2A-Notification-Token"], "token-1", "token header")
+            if completes(body):
+                return
         await asyncio.sleep(0.05)
-    raise AssertionError(problem())
+    raise AssertionError(f"no completion among {[sorted(body) for _, body in deliveries]}")
 
 
 async def run(suite_class, args):

@@ -3,7 +3,6 @@ package kit
 import (
 	"context"
 	"iter"
-	"net/http"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
@@ -27,7 +26,7 @@ type Client interface {
 type SDK struct {
 	// Connect reads the card under the base URL, and returns it with a client that follows it.
 	// With an empty card path, the SDK decides where to look.
-	Connect func(ctx context.Context, web *http.Client, base, cardPath string) (*a2a.AgentCard, Client, error)
+	Connect func(ctx context.Context, network Network, base, cardPath string) (*a2a.AgentCard, Client, error)
 	// ReadPush decodes the body of a push notification.
 	ReadPush func(body []byte) (a2a.Event, error)
 	// DropsTotalSize marks a client that does not report how many tasks a list has in all.

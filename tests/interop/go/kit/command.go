@@ -6,16 +6,21 @@ import (
 	"net/http"
 	"os"
 	"strings"
+
+	"google.golang.org/grpc"
 )
 
 const cardPath = "/.well-known/agent-card.json"
 
 const synopsis = `usage: agent --port P --binding B
-       client --url BASE --binding B [--secured-url BASE] [--only NAME...] [--skip NAME...] [--extra] [--webhook-port P]`
+       client --url BASE --binding B [--secured-url BASE] [--only NAME...] [--skip NAME...] [--extra] [--webhook-port P]
+              [--grpc-address HOST:PORT] [--grpc-agent NAME]`
 
 // Handlers are the parts of an agent's server.
 type Handlers struct {
 	Calls, Card, SecuredCard http.Handler
+	// Register takes the place of Calls for gRPC.
+	Register func(*grpc.Server)
 }
 
 // Peer is the agent and the client of one SDK line on one binding.
@@ -68,7 +73,7 @@ func Main(peers map[string]Peer) {
 	var err error
 	switch args.required("") {
 	case "agent":
-		err = serve(peer, net.JoinHostPort(host, args.required("port")))
+		err = serve(peer, args.required("binding"), net.JoinHostPort(host, args.required("port")))
 	case "client":
 		err = runScenarios(peer.Client, args)
 	default:
@@ -80,10 +85,19 @@ func Main(peers map[string]Peer) {
 	}
 }
 
-func serve(peer Peer, address string) error {
-	handlers := peer.Agent("http://" + address)
+// serve answers HTTP at the address. gRPC takes any free port, which the cards name.
+func serve(peer Peer, binding, address string) error {
+	var handlers Handlers
 	routes := http.NewServeMux()
-	routes.Handle("/", handlers.Calls)
+	if binding == "grpc" {
+		listener, server := got(net.Listen("tcp", net.JoinHostPort(host, "0"))), grpc.NewServer()
+		handlers = peer.Agent(listener.Addr().String())
+		handlers.Register(server)
+		go server.Serve(listener)
+	} else {
+		handlers = peer.Agent("http://" + address)
+		routes.Handle("/", handlers.Calls)
+	}
 	routes.Handle(cardPath, handlers.Card)
 	routes.Handle("/secured"+cardPath, handlers.SecuredCard)
 	return http.ListenAndServe(address, routes)

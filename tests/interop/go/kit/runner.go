@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -43,6 +41,7 @@ func runScenarios(sdk SDK, args options) error {
 	}
 	base := args.required("url")
 	fresh := session{sdk: sdk, base: base, securedBase: args.optional("secured-url", under(base)+"secured/"), hook: hook}
+	fresh.grpcAddress, fresh.grpcAgent = args.optional("grpc-address", ""), args.optional("grpc-agent", "")
 	for _, name := range names {
 		if slices.Contains(args["skip"], name) {
 			continue
@@ -67,25 +66,4 @@ func attempt(s session, scenario func(*session)) (problem any) {
 	s.card, s.client = s.connect(s.base, "")
 	scenario(&s)
 	return nil
-}
-
-func under(base string) string {
-	return strings.TrimRight(base, "/") + "/"
-}
-
-// fence refuses URLs outside a base URL. A card that points past the gateway would otherwise pass for nothing.
-type fence string
-
-func (base fence) check(url string) error {
-	if !strings.HasPrefix(url+"/", under(string(base))) {
-		return fmt.Errorf("%s is not under %s", url, base)
-	}
-	return nil
-}
-
-func (base fence) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := base.check(request.URL.String()); err != nil {
-		return nil, err
-	}
-	return http.DefaultTransport.RoundTrip(request)
 }

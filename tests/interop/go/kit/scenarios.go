@@ -142,8 +142,9 @@ func pushDelivery(s *session) {
 	for deadline := time.After(pushTimeout); ; {
 		select {
 		case push := <-s.hook.deliveries:
+			same(push.token, pushToken, "token")
 			if event := got(s.sdk.ReadPush(push.body)); completes(event) {
-				same([]any{event.TaskInfo().TaskID, push.token}, []any{task.ID, pushToken}, "task id and token")
+				same(event.TaskInfo().TaskID, task.ID, "task id")
 				return
 			}
 		case <-deadline:

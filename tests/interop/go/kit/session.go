@@ -3,7 +3,6 @@ package kit
 import (
 	"context"
 	"iter"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -12,16 +11,21 @@ import (
 
 // session is one scenario's client, with the steps that several scenarios take.
 type session struct {
-	sdk               SDK
-	base, securedBase string
-	hook              webhook
-	ctx               context.Context
-	card              *a2a.AgentCard
-	client            Client
+	sdk                    SDK
+	base, securedBase      string
+	grpcAddress, grpcAgent string
+	hook                   webhook
+	ctx                    context.Context
+	card                   *a2a.AgentCard
+	client                 Client
+}
+
+func (s *session) network(base string) Network {
+	return Network{base: base, GRPCAddress: s.grpcAddress, GRPCAgent: s.grpcAgent}
 }
 
 func (s *session) connect(base, cardPath string) (*a2a.AgentCard, Client) {
-	card, client, err := s.sdk.Connect(s.ctx, &http.Client{Transport: fence(base)}, base, cardPath)
+	card, client, err := s.sdk.Connect(s.ctx, s.network(base), base, cardPath)
 	must(err)
 	return card, client
 }
@@ -29,7 +33,7 @@ func (s *session) connect(base, cardPath string) (*a2a.AgentCard, Client) {
 func (s *session) checkEndpoints(card *a2a.AgentCard) {
 	check(len(card.SupportedInterfaces) > 0, "the card has no endpoint")
 	for _, endpoint := range card.SupportedInterfaces {
-		must(fence(s.base).check(endpoint.URL))
+		must(s.network(s.base).check(endpoint.URL))
 	}
 }
 
@@ -170,7 +174,8 @@ func (s *session) withPushConfigs(ids ...string) (task a2a.TaskID, configs []*a2
 	for _, id := range ids {
 		auth := &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "not-a-secret"}
 		config := &a2a.PushConfig{TaskID: task, ID: id, URL: s.hook.url, Token: pushToken, Auth: auth}
-		same(got(s.client.CreateTaskPushConfig(s.ctx, config)), config, "created config")
+		// The SDK writes the card's tenant into what it is given, so it gets a copy.
+		same(got(s.client.CreateTaskPushConfig(s.ctx, new(*config))), config, "created config")
 		configs = append(configs, config)
 	}
 	return task, configs

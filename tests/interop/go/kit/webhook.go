@@ -1,7 +1,6 @@
 package kit
 
 import (
-	"cmp"
 	"io"
 	"net"
 	"net/http"
@@ -28,8 +27,7 @@ func listenForPushes(port string) (webhook, error) {
 }
 
 func (hook webhook) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
-	// The 1.0 line's agents send the token without the prefix.
-	token := cmp.Or(request.Header.Get("X-A2A-Notification-Token"), request.Header.Get("A2A-Notification-Token"))
+	token := request.Header.Get("X-A2A-Notification-Token")
 	if body, err := io.ReadAll(request.Body); err == nil {
 		hook.deliveries <- delivery{token, body}
 	}

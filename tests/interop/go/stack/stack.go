@@ -20,9 +20,9 @@ import (
 type Dialect struct {
 	Version     a2a.ProtocolVersion
 	Binding     a2a.TransportProtocol
-	CallHandler func(a2asrv.RequestHandler, ...a2asrv.TransportOption) http.Handler
+	Serve       func(a2asrv.RequestHandler) kit.Handlers
 	CardHandler func(*a2a.AgentCard) http.Handler
-	Transport   func(*http.Client) a2aclient.FactoryOption
+	Transport   func(kit.Network) a2aclient.FactoryOption
 	ParseCard   agentcard.Parser
 	ReadPush    func([]byte) (a2a.Event, error)
 }
@@ -44,7 +44,14 @@ func (d Dialect) agent(url string) kit.Handlers {
 		a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender),
 		a2asrv.WithExtendedAgentCard(cards.Extended),
 	)
-	return kit.Handlers{Calls: d.CallHandler(handler), Card: d.CardHandler(cards.Public), SecuredCard: d.CardHandler(cards.Secured)}
+	handlers := d.Serve(handler)
+	handlers.Card, handlers.SecuredCard = d.CardHandler(cards.Public), d.CardHandler(cards.Secured)
+	return handlers
+}
+
+// OverHTTP makes a dialect's Serve from one of the SDK's HTTP handlers.
+func OverHTTP(calls func(a2asrv.RequestHandler, ...a2asrv.TransportOption) http.Handler) func(a2asrv.RequestHandler) kit.Handlers {
+	return func(handler a2asrv.RequestHandler) kit.Handlers { return kit.Handlers{Calls: calls(handler)} }
 }
 
 func execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
@@ -54,11 +61,11 @@ func execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Ev
 	}
 }
 
-func (d Dialect) connect(ctx context.Context, web *http.Client, base, cardPath string) (*a2a.AgentCard, kit.Client, error) {
-	card, err := (&agentcard.Resolver{Client: web, CardParser: d.ParseCard}).Resolve(ctx, base, agentcard.WithPath(cardPath))
+func (d Dialect) connect(ctx context.Context, network kit.Network, base, cardPath string) (*a2a.AgentCard, kit.Client, error) {
+	card, err := (&agentcard.Resolver{Client: network.Web(), CardParser: d.ParseCard}).Resolve(ctx, base, agentcard.WithPath(cardPath))
 	if err != nil {
 		return nil, nil, err
 	}
-	client, err := a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), d.Transport(web))
+	client, err := a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), d.Transport(network))
 	return card, client, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	old "github.com/a2aproject/a2a-go/a2a"
+	"github.com/a2aproject/a2a-go/a2agrpc"
 	"github.com/a2aproject/a2a-go/a2asrv"
 	"github.com/a2aproject/a2a-go/a2asrv/eventqueue"
 	"github.com/a2aproject/a2a-go/a2asrv/push"
@@ -39,8 +40,11 @@ func (executor) Cancel(ctx context.Context, call *a2asrv.RequestContext, queue e
 	return queue.Write(ctx, canceled)
 }
 
-func agent(url string) kit.Handlers {
+func (l line) agent(url string) kit.Handlers {
 	endpoint := &a2a.AgentInterface{URL: url, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: "0.3.0"}
+	if l.grpc {
+		endpoint.ProtocolBinding = a2a.TransportProtocolGRPC
+	}
 	cards := kit.NewCards("go-v03", endpoint)
 	handler := a2asrv.NewHandler(
 		executor{},
@@ -49,6 +53,7 @@ func agent(url string) kit.Handlers {
 	)
 	return kit.Handlers{
 		Calls:       a2asrv.NewJSONRPCHandler(handler),
+		Register:    a2agrpc.NewHandler(handler).RegisterWith,
 		Card:        a2asrv.NewStaticAgentCardHandler(writeCard(cards.Public)),
 		SecuredCard: a2asrv.NewStaticAgentCardHandler(writeCard(cards.Secured)),
 	}

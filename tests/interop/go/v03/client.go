@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
 
 	old "github.com/a2aproject/a2a-go/a2a"
 	"github.com/a2aproject/a2a-go/a2aclient"
@@ -17,17 +16,27 @@ import (
 )
 
 // client makes every call with the 0.3 line's client, and converts only what that takes and returns.
-type client struct{ sdk *a2aclient.Client }
+type client struct {
+	sdk *a2aclient.Client
+	line
+}
 
 // connect needs no card path, because this line always adds the usual one.
-func connect(ctx context.Context, web *http.Client, base, _ string) (*a2a.AgentCard, kit.Client, error) {
-	card, err := agentcard.NewResolver(web).Resolve(ctx, base)
+func (l line) connect(ctx context.Context, network kit.Network, base, _ string) (*a2a.AgentCard, kit.Client, error) {
+	card, err := agentcard.NewResolver(network.Web()).Resolve(ctx, base)
 	if err != nil {
 		return nil, nil, err
 	}
-	sdk, err := a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), a2aclient.WithJSONRPCTransport(web))
+	transport := a2aclient.WithJSONRPCTransport(network.Web())
+	if l.grpc {
+		transport = a2aclient.WithGRPCTransport(network.DialOptions()...)
+	}
+	if network.GRPCAgent != "" {
+		card.URL, card.PreferredTransport, card.AdditionalInterfaces = network.GRPCAddress, old.TransportProtocolGRPC, nil
+	}
+	sdk, err := a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), transport)
 	converted, err := readCard(card, err)
-	return converted, client{sdk}, err
+	return converted, client{sdk, l}, err
 }
 
 // readError gives the errors that the scenarios expect their types in the 1.0 line.
@@ -49,7 +58,11 @@ func readEvent(event old.Event, err error) (a2a.Event, error) {
 }
 
 func readPush(body []byte) (a2a.Event, error) {
-	return readEvent(old.UnmarshalEventJSON(body))
+	event, err := old.UnmarshalEventJSON(body)
+	if _, isTask := event.(*old.Task); err == nil && !isTask {
+		err = fmt.Errorf("the notification is a %T, and no task", event)
+	}
+	return readEvent(event, err)
 }
 
 func readTask(task *old.Task, err error) (*a2a.Task, error) {
@@ -77,6 +90,10 @@ func readStream(stream iter.Seq2[old.Event, error]) iter.Seq2[a2a.Event, error] 
 }
 
 func (c client) SendMessage(ctx context.Context, r *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	if c.grpc && r.Config == nil {
+		// This writes `blocking`, which the SDK leaves out. Without it the Python agent does not wait.
+		r.Config = &a2a.SendMessageConfig{}
+	}
 	event, err := readEvent(c.sdk.SendMessage(ctx, a2av0.FromV1SendMessageRequest(r)))
 	result, _ := event.(a2a.SendMessageResult)
 	return result, err

@@ -1,4 +1,4 @@
-// This program is the agent and the client of A2A 0.3. The SDK's 0.3 line has only JSON-RPC, so HTTP+JSON comes from
+// This program is the agent and the client of A2A 0.3. The SDK's 0.3 line has no HTTP+JSON, so that comes from
 // the 1.0 line's compatibility package.
 package main
 
@@ -16,19 +16,25 @@ import (
 
 func main() {
 	rest := stack.Dialect{
-		Version:     a2av0.Version,
-		Binding:     a2a.TransportProtocolHTTPJSON,
-		CallHandler: a2av0.NewRESTHandler,
+		Version: a2av0.Version,
+		Binding: a2a.TransportProtocolHTTPJSON,
+		Serve:   stack.OverHTTP(a2av0.NewRESTHandler),
 		CardHandler: func(card *a2a.AgentCard) http.Handler {
 			return a2asrv.NewAgentCardHandler(a2av0.NewStaticAgentCardProducer(card))
 		},
-		Transport: func(web *http.Client) a2aclient.FactoryOption {
-			return a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: web})
+		Transport: func(network kit.Network) a2aclient.FactoryOption {
+			return a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: network.Web()})
 		},
 		ParseCard: a2av0.NewAgentCardParser(),
 		ReadPush:  readPush,
 	}.Peer()
 	rest.Client.DropsTotalSize = true
-	jsonrpc := kit.Peer{Agent: agent, Client: kit.SDK{Connect: connect, ReadPush: readPush}}
-	kit.Main(map[string]kit.Peer{"jsonrpc": jsonrpc, "rest": rest})
+	kit.Main(map[string]kit.Peer{"jsonrpc": line{}.peer(), "rest": rest, "grpc": line{grpc: true}.peer()})
+}
+
+// line is the SDK's 0.3 line, on JSON-RPC or on gRPC.
+type line struct{ grpc bool }
+
+func (l line) peer() kit.Peer {
+	return kit.Peer{Agent: l.agent, Client: kit.SDK{Connect: l.connect, ReadPush: readPush}}
 }

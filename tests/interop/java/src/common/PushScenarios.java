@@ -77,6 +77,9 @@ final class PushScenarios extends Session {
             check(tries < 60, "no completion in the client's version among " + webhook.deliveries);
             Thread.sleep(50);
         }
-        same(last(webhook.deliveries).token(), "token-1", "token header");
+        for (Webhook.Delivery delivery : webhook.deliveries) {
+            same(delivery.token(), "token-1", "token header");
+            check(Calls.isNotification(delivery.body()), "not in the client's version: " + delivery);
+        }
     }
 }

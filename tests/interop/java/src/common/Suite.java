@@ -86,9 +86,9 @@ final class Suite extends Session {
         return "";
     }
 
-    /** The card's endpoints, which must all be under the base URL. */
+    /** The card's HTTP endpoints, which must all be under the base URL. */
     private List<Endpoint> endpoints(AgentCard card) {
-        List<Endpoint> endpoints = Convert.endpoints(card);
+        List<Endpoint> endpoints = Convert.endpoints(card).stream().filter(each -> !each.binding().equals("GRPC")).toList();
         check(!endpoints.isEmpty(), "the card has no interfaces");
         endpoints.forEach(endpoint -> Checks.checkUnder(base, endpoint.url()));
         return endpoints;

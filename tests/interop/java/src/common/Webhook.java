@@ -17,10 +17,7 @@ final class Webhook {
     Webhook(int port) throws IOException {
         HttpServer server = HttpServer.create(new InetSocketAddress(Fixtures.HOST, port), 0);
         server.createContext("/hook", exchange -> {
-            var headers = exchange.getRequestHeaders();
-            // The Go agents send the token without the prefix.
-            String token = headers.getFirst(
-                    headers.containsKey("X-A2A-Notification-Token") ? "X-A2A-Notification-Token" : "A2A-Notification-Token");
+            String token = exchange.getRequestHeaders().getFirst("X-A2A-Notification-Token");
             deliveries.add(new Delivery(token, Checks.JSON.readTree(exchange.getRequestBody())));
             exchange.sendResponseHeaders(204, -1);
             exchange.close();

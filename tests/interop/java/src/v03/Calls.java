@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** The client's calls that SDK 0.3 spells in its own way. */
 record Calls(Connection agent) {
@@ -35,8 +36,12 @@ record Calls(Connection agent) {
         client.resubscribe(task, events, errors, null);
     }
 
+    static boolean isNotification(JsonNode body) {
+        return body.path("kind").asText().equals("task") && Stream.of("id", "contextId", "status").allMatch(body::has);
+    }
+
     static boolean isCompletion(JsonNode body) {
-        return body.path("kind").asText().equals("task") && body.at("/status/state").asText().equals("completed");
+        return isNotification(body) && body.at("/status/state").asText().equals("completed");
     }
 
     Model.PushConfig setPushConfig(Model.PushConfig config) throws Exception {

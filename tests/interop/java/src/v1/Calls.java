@@ -34,6 +34,10 @@ record Calls(Connection agent) {
         client.subscribeToTask(task, events, errors, null);
     }
 
+    static boolean isNotification(JsonNode body) {
+        return body.size() == 1 && Stream.of("task", "message", "statusUpdate", "artifactUpdate").anyMatch(body::has);
+    }
+
     static boolean isCompletion(JsonNode body) {
         return Stream.of("statusUpdate", "task")
                 .anyMatch(kind -> body.path(kind).at("/status/state").asText().equals("TASK_STATE_COMPLETED"));
