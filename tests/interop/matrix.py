@@ -97,7 +97,7 @@ async def run_client(
 
 
 async def start_agent(stack: AsyncExitStack, agent: str, logs: Path) -> str:
-    """Return the agent's address. Its port is chosen only now, because an earlier agent may take any for gRPC."""
+    """Start the agent, warm it up, and return its address."""
     port = free_ports([agent])[agent]
     await serve(stack, agent, [*peers.command("agent", agent), "--port", str(port)], port, logs)
     await run_client(agent, f"{HOST}:{port}", None, peers.sdk_of(agent).get("warm_up", []))

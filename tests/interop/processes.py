@@ -4,16 +4,19 @@ import asyncio
 import ctypes
 import http.client
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 HOST = "127.0.0.1"
+# These lie below the ports that the kernel hands out, so no webhook, gRPC server or connection takes one by chance.
+PORTS = range(10000, 16000)
 START_TIMEOUT_SECONDS = 240
 STOP_TIMEOUT_SECONDS = 5
 PROBE_TIMEOUT_SECONDS = 5
@@ -25,9 +28,15 @@ class SetupError(Exception):
     """Something could not be installed or started."""
 
 
+def is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server((HOST, port)):
+        return True
+    return False
+
+
 def free_ports(names: list[str]) -> dict[str, int]:
-    with ExitStack() as held:
-        return {name: held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in names}
+    unused = filter(is_free, random.sample(PORTS, len(PORTS)))
+    return {name: next(unused) for name in names}
 
 
 def stop_with_runner() -> None:
