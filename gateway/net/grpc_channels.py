@@ -31,6 +31,7 @@ class Target(NamedTuple):
     """All that decides whether two calls may share a channel."""
 
     origin: Origin
+    ca_file: Path | None
     cert_file: Path | None
     key_file: Path | None
     max_message_bytes: int
@@ -79,14 +80,15 @@ class Channels:
         self._retire(target)
         try:
             origin = await self._dialer.with_scheme_by_policy(target.origin)
+            if origin.url.scheme == "http":
+                origin = origin._replace(proxy=None)  # as with HTTP, only TLS goes through a proxy
             addresses = await self._dialer.allowed(origin)
             proxies = await self._dialer.proxy_addresses(origin.proxy, origin) if origin.proxy else None
-            for address in filter(None, proxies or addresses):
-                if ready := await _ready(_new_channel(target._replace(origin=origin), address), origin):
-                    self._current[target] = channel = Channel(ready)
-                    channel.expiry = asyncio.get_running_loop().call_later(_LIFETIME_SECONDS, self._retire, target)
-                    self._open.add(channel)
-                    return channel
+            if ready := await _first_ready(target._replace(origin=origin), list(filter(None, proxies or addresses))):
+                self._current[target] = channel = Channel(ready)
+                channel.expiry = asyncio.get_running_loop().call_later(_LIFETIME_SECONDS, self._retire, target)
+                self._open.add(channel)
+                return channel
             # grpcio does not say why it could not connect. The gateway's own dialer does, if it fails too.
             await self._diagnose(origin)
         except EgressError as error:
@@ -131,25 +133,38 @@ def _credentials(target: Target) -> Any:
     """The roots are those of the gateway's own TLS context, and not the ones that grpcio brings with it."""
     try:
         certificates = (target.origin.tls or default_context()).get_ca_certs(binary_form=True)
+        # The context lists only the certificates of CAs, so it would leave out a server's own self-signed one.
+        configured = target.ca_file.read_bytes() if target.ca_file else b""
         chain = target.cert_file.read_bytes() if target.cert_file else None
         key = target.key_file.read_bytes() if target.key_file else chain
     except OSError as error:
         raise EgressError(Fault.TLS, f"was not connected to: {error.filename} cannot be read") from None
-    roots = "".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode()
+    roots = "".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode() + configured
     return grpc.ssl_channel_credentials(roots or None, key, chain)
 
 
-async def _ready(channel: Any, origin: Origin) -> Any:
+async def _first_ready(target: Target, addresses: list[IpAddress]) -> Any:
+    """A channel to the first address that connects, or None. One that is silent gets half of the time that is left."""
+    loop, seconds = asyncio.get_running_loop(), target.origin.timeout_seconds
+    deadline = loop.time() + seconds
+    for address in addresses:
+        is_last = address == addresses[-1]
+        try:
+            async with asyncio.timeout((deadline - loop.time()) / (1 if is_last else 2)):
+                if channel := await _ready(_new_channel(target, address)):
+                    return channel
+        except TimeoutError:
+            if is_last:
+                raise EgressError(Fault.CONNECT, f"could not be connected to: no answer in {seconds:g} s") from None
+    return None
+
+
+async def _ready(channel: Any) -> Any:
     """The channel once it is connected, or None if it cannot connect."""
     states, state = grpc.ChannelConnectivity, None
     try:
-        async with asyncio.timeout(origin.timeout_seconds):
-            while (state := channel.get_state(try_to_connect=True)) in (states.IDLE, states.CONNECTING):
-                await channel.wait_for_state_change(state)
-    except TimeoutError:
-        raise EgressError(
-            Fault.CONNECT, f"could not be connected to: no answer in {origin.timeout_seconds:g} s"
-        ) from None
+        while (state := channel.get_state(try_to_connect=True)) in (states.IDLE, states.CONNECTING):
+            await channel.wait_for_state_change(state)
     finally:
         if state is not states.READY:
             await channel.close()

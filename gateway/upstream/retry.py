@@ -19,7 +19,7 @@ from gateway.upstream.route import Route
 class Retry:
     """The upstream of one call. It resolves the agent, and after a refusal resolves it again, once."""
 
-    __slots__ = ("_agent", "_refused_by", "_resolver", "_unfit", "_upstream_of")
+    __slots__ = ("_agent", "_refused_by", "_resolver", "_seconds", "_unfit", "_upstream_of")
 
     def __init__(
         self, resolver: Resolver, agent: Agent, upstream_of: Callable[[Resolution, Route, Request], Upstream]
@@ -27,8 +27,11 @@ class Retry:
         self._resolver, self._agent, self._upstream_of = resolver, agent, upstream_of
         self._refused_by: Route | None = None
         self._unfit: tuple[Route, ...] = ()
+        self._seconds = 0.0
+        """The time that each attempt has."""
 
     async def unary(self, request: Request, context: CallContext) -> Result:
+        self._seconds = context.deadline - time.monotonic()
         resolution = self._resolver.cached(self._agent) or await self._resolve(context)
         route = resolution.route_for(request.dialect)
         while True:
@@ -43,6 +46,7 @@ class Retry:
             resolution, route = await self._next_route(resolution, route, refusal, request, context)
 
     async def stream(self, request: Request, context: CallContext) -> Stream:
+        self._seconds = context.deadline - time.monotonic()
         resolution = self._resolver.cached(self._agent) or await self._resolve(context)
         route, started = resolution.route_for(request.dialect), False
         while True:
@@ -89,7 +93,7 @@ class Retry:
             if route.endpoint.same_target(failed.endpoint):
                 raise _explained(refusal.error, request.operation, route, failed.findings.has_served)
         context.dropped.clear()
-        context.deadline = time.monotonic() + self._agent.limits.call_timeout_seconds
+        context.deadline = time.monotonic() + self._seconds
         return resolution, route
 
 

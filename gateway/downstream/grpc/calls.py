@@ -1,7 +1,8 @@
 """Handles one A2A call over gRPC: admit it, decode it, pass it to the core, and write its result or its error."""
 
 import asyncio
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
@@ -27,7 +28,7 @@ from gateway.protocol.errors import (
     invalid_request,
     reason_of,
 )
-from gateway.protocol.grpc.metadata import Metadata, as_fields, as_metadata
+from gateway.protocol.grpc.metadata import Metadata, as_fields, as_metadata, fitting
 from gateway.protocol.grpc.methods import Method, json_size_bound
 from gateway.protocol.grpc.status import DETAILS_TRAILER, write_status
 from gateway.protocol.jsontext import JsonTooLarge
@@ -60,17 +61,19 @@ class GrpcCall:
         """Returns the result of a unary call. An error is set as the call's status."""
         try:
             call, request = await self._admit()
-            if request.operation.streams:
-                await self._stream(call, request)
-                return None
-            result = await call.unary(request)
+            async with self._within_deadline():
+                if request.operation.streams:
+                    await self._stream(call, request)
+                    return None
+                result = await call.unary(request)
             await self._send_headers(result.headers)
             data = self._encode(self._as_served(call, result), result)
             self._context.set_trailing_metadata(self._report_of_dropped())
             return data
         except (Exception, asyncio.CancelledError) as raised:
             error = self._gateway.reporter.report(raised, self._method.operation, self._record, self._may_end)
-            if reason_of(error) is Reason.CALLER_DISCONNECTED:
+            # A caller that only stopped reading needs a status, or grpcio would leave its call open for ever.
+            if isinstance(raised, asyncio.CancelledError) and reason_of(error) is Reason.CALLER_DISCONNECTED:
                 raise asyncio.CancelledError from None
             self._fail(error)
             return None if self._method.operation.streams else b""
@@ -78,6 +81,17 @@ class GrpcCall:
             if self._call:
                 self._call.close()
             self._gateway.reporter.call_ended(self._record, self._call.dropped if self._call else {}, self._headers)
+
+    @asynccontextmanager
+    async def _within_deadline(self) -> AsyncIterator[None]:
+        """The caller's deadline covers all that the call waits for: a card, another attempt, and a whole stream."""
+        seconds = self._context.time_remaining()
+        try:
+            async with asyncio.timeout(None if seconds is None else seconds - _DEADLINE_MARGIN_SECONDS):
+                yield
+        except TimeoutError:
+            hint = failures.SEE_THE_TASK if self._record.caller_knows_task else "Give the call a later deadline."
+            raise GatewayError(Reason.AGENT_TIMEOUT, "The call did not end by the caller's deadline.", hint) from None
 
     async def _admit(self) -> tuple[Call, Request]:
         setup, method = self._setup, self._method
@@ -94,7 +108,7 @@ class GrpcCall:
         caller, agent = await setup.admission.admit(self._headers, quote(unquote(name), safe=""), self._record)
         self._call = call = Call(self._gateway, setup, caller, agent, self._record)
         if (seconds := self._context.time_remaining()) is not None:
-            call.timeout_seconds = min(call.timeout_seconds, seconds - _DEADLINE_MARGIN_SECONDS)
+            call.timeout_seconds = min(call.timeout_seconds, seconds)
         if len(data) > agent.limits.max_body_bytes:
             detail = f"The request is larger than {agent.limits.max_body_bytes} bytes."
             raise GatewayError(Reason.TOO_LARGE, detail, "Send less, or raise limits.max_body_bytes.")
@@ -157,8 +171,9 @@ class GrpcCall:
         messages, error = events.drain(lambda event: self._encode(event, events))
         for message in messages:
             try:
-                async with asyncio.timeout(call.agent.limits.caller_timeout_seconds):
-                    await self._context.write(message)
+                with call.lease.holding(len(message)):
+                    async with asyncio.timeout(call.agent.limits.caller_timeout_seconds):
+                        await self._context.write(message)
             except (TimeoutError, grpc.aio.BaseError, asyncio.InvalidStateError):
                 raise ConnectionAbortedError from None
             self._gateway.metrics.stream_events.inc()
@@ -186,7 +201,9 @@ class GrpcCall:
             raise failures.invalid_response(source.endpoint, f"gave an answer in which {error}", hint) from None
 
     async def _send_headers(self, headers: Headers) -> None:
-        if metadata := as_metadata(headers, {}):
+        assert self._call
+        dropped = self._call.dropped
+        if headers and (metadata := fitting(as_metadata(headers, dropped), [], dropped)):
             await self._context.send_initial_metadata(metadata)
 
     def _report_of_dropped(self) -> Metadata:
@@ -198,7 +215,8 @@ class GrpcCall:
         if isinstance(error, GatewayError):
             headers.append((REASON_HEADER, error.reason.value))
             headers += [("Retry-After", str(error.retry_after))] if error.retry_after else []
-        trailers = [*as_metadata(headers, {}), *self._report_of_dropped(), (DETAILS_TRAILER, status.details)]
+        trailers: Metadata = [*self._report_of_dropped(), (DETAILS_TRAILER, status.details)]
+        trailers += fitting(as_metadata(headers, {}), [*trailers, ("grpc-message", quote(status.text, " "))], {})
         self._context.set_code(grpc.StatusCode[status.name])
         self._context.set_details(status.text)
         self._context.set_trailing_metadata(trailers)

@@ -11,6 +11,8 @@ Metadata = list[tuple[str, str | bytes]]
 _KEY = re.compile(r"[0-9a-z_.-]+")
 _VALUE = re.compile(r"[\x20-\x7e]*")
 _BINARY = "-bin"
+# Clients may refuse a block of metadata over 8 KiB, counting 32 bytes more for each entry. gRPC adds a few of its own.
+_MAX_BLOCK_BYTES, _ENTRY_BYTES = 7800, 32
 
 
 def as_fields(metadata: Iterable[tuple[str, str | bytes]] | None) -> list[tuple[bytes, bytes]]:
@@ -32,6 +34,21 @@ def as_metadata(fields: Iterable[tuple[str, str]], dropped: dict[str, str]) -> M
         else:
             dropped[f"header:{key}"] = "header"
     return metadata
+
+
+def fitting(metadata: Metadata, beside: Metadata, dropped: dict[str, str]) -> Metadata:
+    """As much of `metadata` as a client accepts in one block with `beside`. The longest entries are dropped first."""
+    kept, excess = list(metadata), sum(map(_size, (*metadata, *beside))) - _MAX_BLOCK_BYTES
+    while kept and excess > 0:
+        kept.remove(longest := max(kept, key=_size))
+        excess -= _size(longest)
+        dropped[f"header:{longest[0]}"] = "header"
+    return kept
+
+
+def _size(entry: tuple[str, str | bytes]) -> int:
+    key, value = entry
+    return _ENTRY_BYTES + len(key) + (len(value) * 4 // 3 if isinstance(value, bytes) else len(value))
 
 
 def _is_custom(key: str) -> bool:

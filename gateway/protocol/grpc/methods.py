@@ -1,11 +1,13 @@
 """The methods of the two gRPC services, with their messages as the proto JSON that the schemas read and write."""
 
-import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from a2a.compat.v0_3 import a2a_v0_3_pb2
 from a2a.types import a2a_pb2
+from google.protobuf import descriptor_pb2
+from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
@@ -13,6 +15,7 @@ from gateway.protocol import operations
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.dialects import GRPC_03, GRPC_10
 from gateway.protocol.errors import Malformed
+from gateway.protocol.grpc.counting import count_values
 from gateway.protocol.grpc.protojson import from_json, to_json
 from gateway.protocol.jsontext import JsonLimits, check_value_count
 from gateway.protocol.operations import EXTENDED_CARD, OPERATIONS, Operation
@@ -36,7 +39,6 @@ _RESOURCES_03 = {
     operations.PUSH_LIST: ("parent", "tasks/{taskId}"),
     operations.PUSH_DELETE: _CONFIG,
 }
-_RESOURCE = re.compile(r"(?:tasks/)?(?P<task>.*?)(?:/pushNotificationConfigs(?:/(?P<config>.*))?)?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,15 +55,16 @@ class Method:
         wire = _read(self.request_type, data, dropped, limits)
         if self.dialect.is_03 and (resource := _RESOURCES_03.get(self.operation)):
             field, form = resource
-            if (name := wire.pop(field, None)) and (match := _RESOURCE.fullmatch(name)):
-                has_config = resource is _CONFIG and match["config"]
-                wire |= {"id" if form == _TASK[1] else "taskId": match["task"]}
-                wire |= {"id": match["config"]} if has_config else {}
+            name = wire.pop(field, "").removeprefix("tasks/")
+            task, _, config = name.partition("/pushNotificationConfigs")
+            ids = {"id": name} if resource is _TASK else {"taskId": task, "id": config[1:]}
+            wire |= {key: value for key, value in ids.items() if value and f"{{{key}}}" in form}
         return wire
 
     def tenant_in(self, data: bytes) -> str:
         """The tenant of a request, which is known before the agent and therefore before its limits."""
-        return str(getattr(_parse(self.request_type, data), "tenant", ""))
+        field = self.request_type.DESCRIPTOR.fields_by_name.get("tenant")
+        return str(_parse(_tenant_only(field.number), data).tenant) if field else ""
 
     def write_request(self, wire: Any, dropped: dict[str, str]) -> bytes:
         wire = {} if wire is ABSENT or wire is None else wire
@@ -81,35 +84,34 @@ class Method:
         return _write(self.result_type, {} if wire is None else wire, dropped)
 
 
+@cache
+def _tenant_only(number: int) -> Any:
+    """A message type that has only the tenant, in the field of this number. The rest of a request stays unparsed."""
+    file = descriptor_pb2.FileDescriptorProto(name="tenant.proto", syntax="proto3")
+    string = descriptor_pb2.FieldDescriptorProto.TYPE_STRING
+    file.message_type.add(name="Request").field.add(name="tenant", number=number, type=string)
+    return GetMessageClass(
+        DescriptorPool().AddSerializedFile(file.SerializeToString()).message_types_by_name["Request"]
+    )
+
+
 def _parse(message_type: Any, data: bytes) -> Any:
     try:
         return message_type.FromString(data)
     except DecodeError:
-        raise Malformed(f"is not a protobuf message of the type {message_type.DESCRIPTOR.full_name}") from None
+        raise Malformed("is not the protobuf message that this method has, or is nested too deeply") from None
 
 
 def _read(message_type: Any, data: bytes, dropped: dict[str, str], limits: JsonLimits) -> Json:
+    # Each value takes at least two bytes, so only a large message can hold too many.
+    if len(data) > 2 * limits.max_json_values:
+        check_value_count(count_values(data, message_type.DESCRIPTOR, limits.max_json_values), limits.max_json_values)
     message = _parse(message_type, data)
     size = message.ByteSize()
     message.DiscardUnknownFields()
     if message.ByteSize() < size:
         dropped[f"{message_type.DESCRIPTOR.name}.(unknown)"] = UNKNOWN_FIELD
-    # Each value takes at least two bytes, so only a large message can hold too many.
-    if len(data) > 2 * limits.max_json_values:
-        check_value_count(_count_values(message, limits.max_json_values), limits.max_json_values)
     return to_json(message)
-
-
-def _count_values(message: Any, limit: int) -> int:
-    """The number of values in a message, counted only until it is over the limit."""
-    count, pending = 0, [message]
-    while pending and count <= limit:
-        for field, value in pending.pop().ListFields():
-            count += len(value) if field.is_repeated else 1
-            if field.message_type and count <= limit:
-                members = value.values() if hasattr(value, "keys") and field.is_repeated else value
-                pending += [each for each in (members if field.is_repeated else [value]) if type(each) is not str]
-    return count
 
 
 def _write(message_type: Any, wire: Any, dropped: dict[str, str]) -> bytes:

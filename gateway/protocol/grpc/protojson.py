@@ -19,9 +19,8 @@ from gateway.protocol.schemas import CodecContext, Json
 from gateway.protocol.schemas.context import UNKNOWN_FIELD
 from gateway.protocol.schemas.values import BASE64, COUNT, FLAG, TEXT
 
-# protobuf's parsers refuse messages that are nested 100 deep, and each level of JSON takes up to three.
-MAX_STRUCT_DEPTH = 30
-
+# protobuf's parsers refuse a message that lies inside more than this many others.
+_MAX_DEPTH = 100
 _LARGEST_EXACT_INT = 2**53
 _STRICT = CodecContext(None, {}, strict=True)
 _TIMESTAMP, _STRUCT, _VALUE = (f"google.protobuf.{name}" for name in ("Timestamp", "Struct", "Value"))
@@ -96,19 +95,26 @@ def _read_value(value: Any) -> Any:
     return getattr(value, kind)
 
 
-def from_json(json: Any, message: Any, dropped: dict[str, str]) -> None:
-    """Fill in an empty message. Fields that it has no place for are named in `dropped`. Raises Malformed."""
+def from_json(json: Any, message: Any, dropped: dict[str, str], depth: int = 0) -> None:
+    """Fill in an empty message. Fields that it has no place for are named in `dropped`. Raises Malformed.
+
+    `depth` is the number of messages around this one.
+    """
     if type(json) is not dict:
         raise WrongType("must be an object")
-    fields = _fields_by_key(message.DESCRIPTOR)
+    fields, chosen = _fields_by_key(message.DESCRIPTOR), None
     for key, value in json.items():
         field = fields.get(key)
         try:
             if field is None:
                 if value not in (None, "", [], {}):
                     dropped[f"{message.DESCRIPTOR.name}.{key}"] = UNKNOWN_FIELD
-            elif value is not None or _is_null_content(field, message):
-                _write_field(message, field, value, dropped)
+            elif value is not None or _holds_null(field):
+                if (oneof := field.containing_oneof) and len(oneof.fields) > 1:
+                    if chosen and not _replaces(value, chosen, json[chosen]):
+                        continue
+                    chosen = key
+                _write_field(message, field, value, dropped, depth + 1)
         except Malformed as error:
             error.path.insert(0, key)
             raise
@@ -116,25 +122,32 @@ def from_json(json: Any, message: Any, dropped: dict[str, str]) -> None:
             raise Malformed("has a value that protobuf cannot hold", key) from None
 
 
+def _replaces(value: Any, rival: str, rival_value: Any) -> bool:
+    """A oneof holds only one of its fields. Beside other content, an empty one only says that it is not used."""
+    if value not in (None, "") and rival_value not in (None, ""):
+        raise Malformed(f"cannot be given together with {rival}")
+    return value is not None and rival_value in (None, "")
+
+
 @cache
 def _fields_by_key(descriptor: Any) -> dict[str, Any]:
     return {key: field for field in descriptor.fields for key in (field.name, field.json_name)}
 
 
+@cache
 def _is_map(field: Any) -> bool:
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
-def _is_null_content(field: Any, message: Any) -> bool:
-    """A data part may hold null. Beside other content, null only says that there is no data."""
-    is_value = field.message_type is not None and field.message_type.full_name == _VALUE
-    return is_value and not message.WhichOneof(field.containing_oneof.name)
+def _holds_null(field: Any) -> bool:
+    """A data part may hold null. In any other field, null means that it is not set."""
+    return field.message_type is not None and field.message_type.full_name == _VALUE
 
 
-def _write_field(message: Any, field: Any, value: Any, dropped: dict[str, str]) -> None:
+def _write_field(message: Any, field: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
     if not field.is_repeated:
         if field.message_type:
-            _write_message(getattr(message, field.name), value, dropped)
+            _write_message(getattr(message, field.name), value, dropped, depth)
         else:
             setattr(message, field.name, _scalar(field, value))
         return
@@ -145,7 +158,7 @@ def _write_field(message: Any, field: Any, value: Any, dropped: dict[str, str]) 
     for place, item in value.items() if is_map else enumerate(value):
         try:
             if item_field.message_type:
-                _write_message(target[place] if is_map else target.add(), item, dropped)
+                _write_message(target[place] if is_map else target.add(), item, dropped, depth + is_map)
             elif is_map:
                 target[place] = _scalar(item_field, item)
             else:
@@ -163,27 +176,26 @@ def _scalar(field: Any, value: Any) -> Any:
     raise Malformed("must be one of " + ", ".join(field.enum_type.values_by_name))
 
 
-def _write_message(target: Any, value: Any, dropped: dict[str, str]) -> None:
+def _write_message(target: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
     target.SetInParent()
     name = target.DESCRIPTOR.full_name
     if name == _TIMESTAMP:
         target.FromJsonString(TEXT.read(value, _STRICT))
     elif name == _VALUE:
-        _write_value(target, value, 0)
+        _write_value(target, value, depth)
     elif name == _STRUCT:
         if type(value) is not dict:
             raise WrongType("must be an object")
-        _write_members(value, target.fields.__getitem__, 0)
+        _write_members(value, target.fields.__getitem__, depth + 2)
     else:
-        from_json(value, target, dropped)
+        from_json(value, target, dropped, depth)
 
 
 def _write_members(members: Json | list[Any], new_member: Callable[[Any], Any], depth: int) -> None:
-    if depth >= MAX_STRUCT_DEPTH:
-        raise Malformed(f"is nested deeper than {MAX_STRUCT_DEPTH} levels, which protobuf cannot read")
+    """`depth` is that of the members. One of a Struct lies in a map entry, which is a message too."""
     for place, member in members.items() if isinstance(members, dict) else enumerate(members):
         try:
-            _write_value(new_member(place), member, depth + 1)
+            _write_value(new_member(place), member, depth)
         except Malformed as error:
             error.path.insert(0, place)
             raise
@@ -191,17 +203,19 @@ def _write_members(members: Json | list[Any], new_member: Callable[[Any], Any], 
 
 def _write_value(target: Any, value: Any, depth: int) -> None:
     kind = type(value)
+    if depth + (kind is dict or kind is list) > _MAX_DEPTH:
+        raise Malformed("is nested deeper than protobuf can read")
     if kind is str:
         target.string_value = value
     elif kind is bool:
         target.bool_value = value
     elif kind is dict:
         target.struct_value.SetInParent()
-        _write_members(value, target.struct_value.fields.__getitem__, depth)
+        _write_members(value, target.struct_value.fields.__getitem__, depth + 3)
     elif kind is list:
         target.list_value.SetInParent()
         items = target.list_value.values
-        _write_members(value, lambda index: items.add(), depth)
+        _write_members(value, lambda index: items.add(), depth + 2)
     elif value is None:
         target.null_value = 0
     else:

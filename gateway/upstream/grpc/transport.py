@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from gateway.discovery.endpoints import Endpoint
+from gateway.net.basic import basic_line
 from gateway.net.errors import EgressError, Fault
 from gateway.net.grpc_channels import Target
 from gateway.net.grpc_library import grpc
@@ -26,6 +27,9 @@ from gateway.upstream.base import CallContext, Events, NotStarted, ProbeReply, R
 from gateway.upstream.headers import HeaderFilter
 from gateway.upstream.request import Request
 
+# grpcio rounds a deadline, and measures it by a clock of its own.
+_CLOCK_SLACK_SECONDS = 0.1
+
 
 class GrpcTransport:
     def __init__(self, endpoint: Endpoint) -> None:
@@ -34,7 +38,11 @@ class GrpcTransport:
         self._channels, self._filter = agent.directory.client.channels, HeaderFilter(endpoint)
         tls = agent.settings.tls
         files = (tls.cert_file, tls.key_file) if endpoint.trusted else (None, None)
-        self._target = Target(endpoint.origin, *files, agent.limits.max_body_bytes)
+        url, origin = endpoint.interface.url, endpoint.origin
+        # An address with no scheme may turn out to need TLS, and then it needs the proxy too.
+        proxy = agent.origin(url._replace(scheme="https"), origin.policy, endpoint.trusted).proxy
+        self._target = Target(origin._replace(proxy=proxy), tls.ca_file, *files, agent.limits.max_body_bytes)
+        self._login = basic_line(url.userinfo)
         self._tenant = "" if dialect.is_03 else endpoint.interface.tenant
         self._own_metadata = [("via", f"2 {agent.directory.client.via}"), ("a2a-version", dialect.version)]
         self._credentials = agent.credentials.call_lines if endpoint.trusted else b""
@@ -102,7 +110,7 @@ class GrpcTransport:
         except grpc.aio.AioRpcError as failure:
             if self._tokens and failure.code() is grpc.StatusCode.UNAUTHENTICATED:
                 self._tokens.reject(token)
-            raise self._error(failure, request) from None
+            raise self._error(failure, request, context) from None
         finally:
             call.cancel()
             self._channels.give_back(channel)
@@ -121,6 +129,8 @@ class GrpcTransport:
         """The metadata for these header lines and the configured credentials, and the line of the token in it."""
         token = await self._tokens.line() if self._tokens else b""
         text = b"".join((lines, self._credentials, token)).decode("latin-1")
+        if self._login and "\nauthorization:" not in f"\n{text.lower()}":
+            text += self._login.decode()
         fields = (line.partition(": ")[::2] for line in text.split("\r\n") if line)
         # grpcio sends a User-Agent of its own.
         passed = as_metadata((field for field in fields if field[0].lower() != "user-agent"), dropped)
@@ -151,14 +161,18 @@ class GrpcTransport:
     def _for_caller(self, metadata: Any, request: Request) -> Headers:
         return self._filter.for_caller(as_fields(metadata), request.dialect)
 
-    def _error(self, failure: Any, request: Request) -> CallError | NotStarted:
+    def _error(self, failure: Any, request: Request, context: CallContext) -> CallError | NotStarted:
         """The call may have reached the agent, so only an unknown method counts as not started."""
         status, endpoint = _status_of(failure), self._endpoint
         if status.name == "RESOURCE_EXHAUSTED" and "larger than max" in status.text and "CLIENT" in status.text:
             happened = f"sent more than {self._limits.max_body_bytes} bytes"
             return failures.no_answer(endpoint, EgressError(Fault.TOO_LARGE, happened))
         if status.name == "DEADLINE_EXCEEDED" and not status.details:
-            return failures.no_answer(endpoint, EgressError(Fault.TIMEOUT, ""))
+            if not request.operation.streams and time.monotonic() > context.deadline - _CLOCK_SLACK_SECONDS:
+                return failures.no_answer(endpoint, EgressError(Fault.TIMEOUT, ""))
+            happened = "ended the call with DEADLINE_EXCEEDED"
+            timeout = failures.failure(Reason.AGENT_TIMEOUT, endpoint, happened, failures.MAY_HAVE_ACTED)
+            return failures.with_words(endpoint, timeout, status.text)
         if status.name in ("UNAVAILABLE", "CANCELLED") and not status.details:
             happened = f"ended the call with {status.name}"
             error = failures.failure(Reason.AGENT_UNREACHABLE, endpoint, happened, failures.MAY_HAVE_ACTED)
