@@ -62,6 +62,8 @@ class Channels:
             connected = await self._flights.join(target, lambda: self._connect(target))
             if isinstance(connected, EgressError):
                 raise EgressError(connected.fault, str(connected), connected.hint)
+            if connected not in self._open:  # it was retired before this call's turn came
+                raise EgressError(Fault.CONNECT, "closed the connection before anything was sent")
             channel = connected
         channel.calls += 1
         return channel
@@ -69,6 +71,11 @@ class Channels:
     def give_back(self, channel: Channel) -> None:
         channel.calls -= 1
         self._close_if_done(channel)
+
+    def avoid(self, target: Target, channel: Channel) -> None:
+        """Give this channel no more calls. After a break, grpcio still reports it as ready for a moment."""
+        if self._current.get(target) is channel:
+            self._retire(target)
 
     async def close(self) -> None:
         for target in list(self._current):

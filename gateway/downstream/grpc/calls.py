@@ -72,8 +72,12 @@ class GrpcCall:
             return data
         except (Exception, asyncio.CancelledError) as raised:
             error = self._gateway.reporter.report(raised, self._method.operation, self._record, self._may_end)
-            # A caller that only stopped reading needs a status, or grpcio would leave its call open for ever.
-            if isinstance(raised, asyncio.CancelledError) and reason_of(error) is Reason.CALLER_DISCONNECTED:
+            # Unless grpcio itself cancelled the call, it needs a status, or it would stay open for ever.
+            if (
+                reason_of(error) is Reason.CALLER_DISCONNECTED
+                and (task := asyncio.current_task())
+                and task.cancelling()
+            ):
                 raise asyncio.CancelledError from None
             self._fail(error)
             return None if self._method.operation.streams else b""

@@ -110,6 +110,8 @@ class GrpcTransport:
         except grpc.aio.AioRpcError as failure:
             if self._tokens and failure.code() is grpc.StatusCode.UNAUTHENTICATED:
                 self._tokens.reject(token)
+            if failure.code() is grpc.StatusCode.UNAVAILABLE and not _status_of(failure).details:
+                self._channels.avoid(self._target, channel)
             raise self._error(failure, request, context) from None
         finally:
             call.cancel()
