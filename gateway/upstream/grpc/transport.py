@@ -52,6 +52,8 @@ class GrpcTransport:
         async with self._call(request, context) as (method, call):
             data = await call
             metadata = (*await call.initial_metadata(), *await call.trailing_metadata())
+        if data is None:
+            raise failures.invalid_response(self._endpoint, "ended the call with the status OK and no message")
         headers = self._for_caller(metadata, request)
         return Result(await self._read(method, data, request, context), self._endpoint, headers)
 
