@@ -34,7 +34,7 @@ soak: $(VENV)/.dev  ## Ten minutes of mixed traffic and faults
 capacity: $(VENV)/.dev  ## Many streams, huge bodies and a hanging agent, under a memory cap
 	$(BIN)/python -m tests.soak.capacity $(ARGS)
 
-bench: $(VENV)/.run  ## Overhead beside nginx; needs nginx and wrk
+bench: $(VENV)/.dev  ## Overhead beside nginx; needs nginx and wrk
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:

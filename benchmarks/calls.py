@@ -55,14 +55,17 @@ def checked_answer(lab, server, work=SEND, pair=PLAIN_PAIR):
     with client.Connection(server.port) as connection:
         body = connection.ask(request(server, work, pair, headers={"X-Record": "1"})).body
     require(work.answers(pair[0] if server.translates else pair[1]), documents(body), f"{server.name}'s answer")
+    require_forwarded(record, server, work, pair[1])
+    return bytes(body)
 
-    _, route, expected = work.request(pair[1])
+
+def require_forwarded(record, server, work, dialect):
+    _, route, expected = work.request(dialect)
     path, _, sent = last_call(record).partition(b" ")
-    require(f"/{pair[1]}/a0{route}", path.decode(), f"the path that {server.name} asked for")
+    require(f"/{dialect}/a0{route}", path.decode(), f"the path that {server.name} asked for")
     if expected:
         expected.pop("id", None)  # a proxy may number its own calls
         require(expected, orjson.loads(sent), f"{server.name}'s request")
-    return bytes(body)
 
 
 def last_call(record):

@@ -1,4 +1,4 @@
--- wrk ... -- REQUESTS EXPECTED CONNECTIONS SECONDS
+-- wrk ... -- REQUESTS EXPECTED CONNECTIONS SECONDS STATUS
 -- Sends the requests of a file (separated by NUL) in turn, and counts the answers that hold the expected bytes.
 -- When time is up it lets the calls in flight finish, so that all the CPU time spent belongs to counted calls.
 
@@ -22,7 +22,7 @@ local function read(path)
 end
 
 local requests = {}
-local turn, expected, busy, deadline, worker
+local turn, expected, expected_status, busy, deadline, worker
 
 function setup(thread)
   worker = thread
@@ -33,6 +33,7 @@ function init(args)
     requests[#requests + 1] = request
   end
   expected, busy, deadline = read(args[2]), tonumber(args[3]), now() + tonumber(args[4])
+  expected_status = tonumber(args[5])
   right, wrong, example = 0, 0, ""
   turn = math.floor(now() * 1e6) -- so that short rounds do not all reach the same few agents
 end
@@ -43,7 +44,7 @@ function request()
 end
 
 function response(status, _, body)
-  if status == 200 and (body == expected or body:find(expected, 1, true)) then
+  if status == expected_status and (body == expected or body:find(expected, 1, true)) then
     right = right + 1
   else
     wrong, example = wrong + 1, status .. " " .. body:sub(1, 300)

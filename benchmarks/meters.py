@@ -31,24 +31,42 @@ class Meter:
     summary: Callable[[list[float]], float] = statistics.median
 
 
-def under_load(lab, server, label, requests, expected, connections=32, units=1):
-    """The server's CPU time for each unit of work, while wrk sends the requests in turn."""
+def wrk(lab, server, requests, expected, connections=32, status=200):
+    """A function that sends the requests in turn for some seconds, checks each answer, and returns their number."""
     folder = lab.folder()
     (folder / "requests").write_bytes(b"\0".join(requests))
     (folder / "expected").write_bytes(expected)
 
-    def sample(seconds=lab.seconds):
+    def load(seconds):
         command = ["wrk", "-t1", f"-c{connections}", f"-d{int(seconds) + 30}", "-s", HERE / "load.lua"]
         command += [f"http://127.0.0.1:{server.port}", "--", "requests", "expected", str(connections), str(seconds)]
-        before = server.cpu_seconds()
+        command += [str(status)]
         output = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=True).stdout
         right, wrong, lost, example = output.partition("counted ")[2].split(" ", 3)
         if int(wrong) or int(lost):
             raise BenchmarkError(f"{server.name} gave {right} right answers, {wrong} wrong, and lost {lost}: {example}")
-        return (cpu_seconds_at_rest(server) - before) / int(right) / units
+        return int(right)
+
+    return load
+
+
+def cpu_meter(lab, server, label, load, check=lambda: None):
+    """The server's CPU time for each unit of work. `load(seconds)` returns the units done; `check` is not timed."""
+
+    def sample(seconds=lab.seconds):
+        before = server.cpu_seconds()
+        units = load(seconds)
+        spent = cpu_seconds_at_rest(server) - before
+        check()
+        return spent / units
 
     sample(0.1)  # opens the connections to the agent and warms the caches
-    return Meter(label or server.name, "µs", sample)
+    return Meter(label, "µs", sample)
+
+
+def under_load(lab, server, label, requests, expected, connections=32, units=1):
+    load = wrk(lab, server, requests, expected, connections)
+    return cpu_meter(lab, server, label or server.name, lambda seconds: load(seconds) * units)
 
 
 def cpu_seconds_at_rest(server):

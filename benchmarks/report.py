@@ -68,7 +68,9 @@ def program_version(*command):
 def machine(litellm_venv):
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    versions = [f"{name} {version(name)}" for name in ("a2a-gateway", "aiohttp", "uvloop", "orjson")]
+    versions = [
+        f"{name} {version(name)}" for name in ("a2a-gateway", "aiohttp", "uvloop", "orjson", "grpcio", "protobuf")
+    ]
     versions += [f"Python {platform.python_version()}"]
     versions += [f"nginx {program_version(NGINX, '-v')}", f"wrk {program_version('wrk', '-v')}"]
     if litellm_venv:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
-from benchmarks import meters
+from benchmarks import grpc_meters, meters, push
 from benchmarks.dialects import DIALECTS
 from benchmarks.meters import added_latency, command_time, cpu, heavy_time, hold_up, import_time, scrape, validation
 from benchmarks.servers import gateway, guarded_gateway, litellm, nginx, unbuffered_nginx
@@ -65,6 +65,9 @@ ROWS = [
     ),
     Row("litellm/send", "1 KB send: calls per CPU second, against LiteLLM", 50, *beside_litellm(SEND), at_least=True),
     Row("guarded", "With a caller key, a rate limit and TLS to the agent", 1.6, guarded, plain),
+    Row("grpc/caller", "1 KB send, grpc-1.0 to jsonrpc-0.3", 1.5, grpc_meters.grpc_caller, grpc_meters.bare_proxy),
+    Row("grpc/agent", "1 KB send, jsonrpc-0.3 to grpc-1.0", 1.5, grpc_meters.grpc_agent, grpc_meters.bare_proxy),
+    Row("push", "A delivery: a 1 KB task of 0.3 for a webhook of 1.0", 2, push.delivery, plain),
     Row("text/ascii", "100 KB of ASCII text", 4, *beside_nginx(cpu, work=ASCII_TEXT)),
     Row("text/unicode", "100 KB of text beyond ASCII", 4, *beside_nginx(cpu, work=TEXT)),
     Row("file", "A 5 MB file", 7, *beside_nginx(cpu, work=FILE)),

@@ -94,7 +94,10 @@ class Lab:
             process = self.spawn(command, cwd=folder, stdout=output, stderr=output, **options)
         while process.poll() is None and time.perf_counter() < start + 90:
             with suppress(OSError, BenchmarkError):
-                client.get(port, ready_path)
+                if ready_path:
+                    client.get(port, ready_path)
+                else:
+                    client.Connection(port).close()
                 return Server(name, process, port, time.perf_counter() - start)
             time.sleep(0.002)
         raise BenchmarkError(f"{name} did not start: {log.read_text()[-600:]}")

@@ -90,7 +90,7 @@ def stream(name, length):
 
 
 def status_stream(name, length):
-    """Each event is a message with an id of its own, so none repeats the one before."""
+    """Each event is a message with an id of its own."""
 
     def results(dialect):
         first, *_, last = BURST.results(dialect)
@@ -103,6 +103,7 @@ def status_stream(name, length):
 
 
 SEND = send("send", prose(650), prose(300))
+NOTIFICATION = send("notification", None, prose(500))
 TEXT = send("text", prose(100_000), prose(100_000, seed=1))
 ASCII_TEXT = send("ascii", *(prose(100_000, seed).encode("ascii", "replace").decode() for seed in (0, 1)))
 # The file goes both ways. Thirty-two such calls at once would be more than the gateway's default max_buffered_bytes.
