@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.soak import checks, sizes
+from tests.soak import checks, sizes, webhook, wire
 from tests.soak.floods import FLOODS, flood_problems
-from tests.soak.ledger import LARGE_BYTES, Call, Fault, Note, Plan, Reload, Rest, Run
+from tests.soak.ledger import LARGE_BYTES, Arrival, Call, Fault, Note, Plan, Reload, Rest, Run
 
 
 def requests(operation, outcome, count, agent_dialect="rest-1.0"):
@@ -18,6 +18,7 @@ def rest(time, counted):
     metrics = {
         "a2a_gateway_requests_total": counted,
         "a2a_gateway_config_reloads_total": [({"outcome": "ok"}, 1), ({"outcome": "failed"}, 1)],
+        "a2a_gateway_push_deliveries_total": [({"agent": "rest-10", "outcome": "delivered"}, 2)],
         "a2a_gateway_asyncio_tasks": [({}, 3)],
         "a2a_gateway_active_calls": [({}, 0)],
         "a2a_gateway_active_streams": [({}, 0)],
@@ -34,13 +35,13 @@ def sound_run():
 
     goodbye = "stream_interrupted: the gateway is shutting down"
     calls = [
-        call("sent", "send", Plan(), 10, "ok", chunks=[1], finished=True),
+        call("sent", "send", Plan(pushes=2), 10, "ok", chunks=[1], finished=True),
         call("streamed", "stream", Plan(chunks=2), 12, "ok", chunks=[1, 2], finished=True),
         call("cut", "stream", Plan("stop_early"), 14, "stream_interrupted", chunks=[1]),
         call("left", "stream", Plan("endless"), 16, "hung_up", chunks=[1, 2, 3]),
         call("refused", "send", Plan("refuse"), 20, "agent_error"),
         call("unlucky", "send", Plan(), 30, "agent_unreachable"),
-        call("drained", "send", Plan(), 99.5, "ok", chunks=[1], finished=True),
+        call("drained", "send", Plan(pushes=2), 99.5, "ok", chunks=[1], finished=True),
         call("told", "stream", Plan("endless"), 99.5, "stream_interrupted", message=goodbye),
         call("late", "send", Plan(), 101, "dropped"),
     ]
@@ -54,6 +55,11 @@ def sound_run():
         for event, times in events.items()
         for name, time in times.items()
     ]
+    # The last post comes after SIGTERM, and finds the port closed.
+    posts = [("sent", 1, 10, 204), ("sent", 2, 10.4, 204), ("drained", 1, 99.8, 204), ("drained", 2, 100.1, 0)]
+    for name, number, time, status in posts:
+        notes.append(Note(name, "rest-10", "posted", time, number=number))
+        notes.append(Note(name, "rest-10", "post_ended", time + 0.3, number=number, status=status))
     counted = [
         requests("send", "ok", 1),
         requests("send", "agent_error", 1),
@@ -66,6 +72,7 @@ def sound_run():
         workers=4,
         calls=calls,
         notes=notes,
+        arrivals=[Arrival(name, number, time) for name, number, time, status in posts if status],
         faults=[Fault("rest-10", "restart", 29, 32)],
         reloads=[Reload(2, good=True, done=50), Reload(3, good=False, done=60)],
         warm=rest(5, []),
@@ -109,7 +116,51 @@ def change_run(**changes):
     return lambda run: vars(run).update(changes)
 
 
+def arrive(name, number):
+    return lambda run: run.arrivals.append(Arrival(name, number, 100.2))
+
+
+def lose(name):
+    def doctor(run):
+        run.arrivals = [arrival for arrival in run.arrivals if arrival.id != name]
+
+    return doctor
+
+
+def together(*doctors):
+    return lambda run: [doctor(run) for doctor in doctors]
+
+
+def count_unnamed(agent, dialect):
+    labels = {"agent": agent, "operation": "send", "caller_dialect": dialect, "outcome": "caller_disconnected"}
+    return add_sample("requests_total", (labels, 1))
+
+
 DOCTORED = {
+    checks.notifications_are_sound: {
+        "notification twice": arrive("sent", 2),
+        "notifications swapped": lambda run: run.arrivals.reverse(),
+        "notification altered": arrive("drained", None),
+        "notification at another's webhook": arrive("streamed", 1),
+    },
+    checks.notifications_arrive: {
+        "lost but confirmed": lose("sent"),
+        "refused with no cause": together(lose("sent"), change_note("sent", "post_ended", status=503)),
+        "post never answered": together(
+            change_call("sent", outcome="agent_timeout"), change_note("sent", "post_ended", number=9)
+        ),
+        "notification never posted": change_call("streamed", plan=Plan(chunks=2, pushes=1)),
+        "delivery cut by SIGTERM": change_note("drained", "post_ended", status=0),
+        "turned away but delivered": arrive("drained", 2),
+        "wrong refusal after SIGTERM": together(lose("drained"), change_note("drained", "post_ended", status=404)),
+        "waiting post dropped": change_note("drained", "posted", time=95),
+    },
+    checks.deliveries_add_up: {
+        "delivery counted twice": add_sample(
+            "push_deliveries_total", ({"agent": "rest-10", "outcome": "delivered"}, 1)
+        ),
+        "delivery not counted": lambda run: run.last.metrics.pop("a2a_gateway_push_deliveries_total"),
+    },
     checks.delivered_once: {
         "twice": add_note("sent", "received"),
         "to another agent": change_note("sent", "received", agent="rest-03"),
@@ -147,6 +198,7 @@ DOCTORED = {
         "success counted twice": count("send", "ok", 1),
         "delivered hang-up not counted": count("stream", "caller_disconnected", -1),
         "hang-up counted twice": count("unknown", "caller_disconnected", 1),
+        "gRPC hang-up that nobody made": count_unnamed("other", "grpc-1.0"),
         "outcome that nobody saw": count("get", "agent_timeout", 1),
         "wrong dialect": count("send", "ok", 0, "rest-0.3"),
         "miss of no request": add_sample("resolution_misses_total", ({"agent": "a", "reason": "card_timeout"}, 1)),
@@ -204,6 +256,51 @@ def test_an_answer_may_be_lost_to_a_hang_up_or_a_fault(name):
     run = sound_run()
     add_note(name, "answered")(run)
     assert list(checks.answers_arrive(run)) == []
+
+
+def test_a_notification_may_be_lost_to_a_fault_of_its_agent():
+    run = sound_run()
+    together(lose("sent"), change_note("sent", "post_ended", status=0))(run)
+    run.faults.append(Fault("rest-10", "restart", 10.1, 11))
+    assert list(checks.notifications_arrive(run)) == []
+
+
+def with_grpc(name, **changes):
+    return change_call(name, dialect="grpc-1.0", agent="grpc-03", **changes)
+
+
+@pytest.mark.parametrize(
+    ("what", "doctor"),
+    [
+        ("a good call from grpc-1.0 to grpc-03", with_grpc("sent")),
+        ("a delivery from grpc-03 for grpc-1.0", with_grpc("sent")),
+        ("a hang-up with a gRPC caller", with_grpc("left")),
+        ("a hang-up with a gRPC agent", with_grpc("left")),
+        ("a stream read slowly with a gRPC caller", with_grpc("streamed", lag=1)),
+        ("a call open at SIGTERM with a gRPC agent", with_grpc("drained")),
+        ("a stream open at SIGTERM with a gRPC caller", with_grpc("told")),
+        ("the fault cut over gRPC", change_run(faults=[Fault("grpc-10", "cut", 5, 5)])),
+    ],
+)
+def test_a_run_needs_grpc_and_deliveries(what, doctor):
+    run = sound_run()
+    assert f"it lacked {what}" in list(checks.run_was_thorough(run))
+    doctor(run)
+    assert f"it lacked {what}" not in list(checks.run_was_thorough(run))
+
+
+def test_a_run_needs_a_delivery_open_at_sigterm():
+    run, lack = sound_run(), "it lacked a delivery open at SIGTERM"
+    assert lack not in list(checks.run_was_thorough(run))
+    run.terminated = 101
+    assert lack in list(checks.run_was_thorough(run))
+
+
+def test_the_webhook_reads_only_its_own_version_and_task():
+    old, new = (wire.notification(is_old, "task", 1) for is_old in (True, False))
+    assert [webhook.number_in(each, True, "task") for each in (old, new)] == [1, None]
+    assert [webhook.number_in(each, False, "task") for each in (old, new, {"task": old})] == [None, 1, None]
+    assert webhook.number_in(old | {"id": "another"}, True, "task") is None
 
 
 BACKED_UP = "it lacked a stream over TLS, large and read slowly, whose agent closed right after its last byte"

@@ -1,4 +1,4 @@
-"""Mixed calls and streams in all dialect pairs, under faults, reloads and a last SIGTERM; then the ledgers are checked.
+"""Calls, streams and pushes in all dialect pairs, under faults, reloads and a last SIGTERM; then the ledgers are read.
 
 Half of the agents speak TLS. Some answers are followed at once by a close, and some callers read slowly.
 The seed fixes what each caller asks for and what is done to each agent, but not how these fall together in time.
@@ -14,12 +14,12 @@ from random import Random
 
 import orjson
 
-from tests.soak import faults, traffic
+from tests.soak import faults, traffic, webhook
 from tests.soak.caller import new_call
-from tests.soak.checks import AFTERMATH_SECONDS, CHECKS, FAULTS
+from tests.soak.checks import AFTERMATH_SECONDS, CHECKS, DROPS, FAULTS
 from tests.soak.ledger import Plan, Run, total
 from tests.soak.stage import MIB, conduct, report, staged, until
-from tests.soak.wire import PAIRS, TLS_AGENTS
+from tests.soak.wire import ALL_AGENTS, ALL_PAIRS, PAIRS_ACROSS_VERSIONS, TLS_AGENTS
 
 PROGRESS_SECONDS = 30
 
@@ -35,8 +35,10 @@ async def storm(run, stage, random, seconds):
     """Run traffic, faults and reloads for a while, then let all of it end and look at the gateway."""
     stop = asyncio.Event()
     asyncio.get_running_loop().call_later(seconds, stop.set)
-    async with traffic.flowing(run, stage.gateway.url, random, stop) as (_, group):
-        for agent, first in zip(stage.agents.values(), random.sample(FAULTS, len(FAULTS)), strict=True):
+    async with traffic.flowing(run, stage, random, stop) as (_, group):
+        # The agents of gRPC come last, and begin by dropping their connections.
+        firsts = random.sample(FAULTS, len(FAULTS)) + random.sample(DROPS, len(DROPS))
+        for agent, first in zip(stage.agents.values(), firsts, strict=True):
             group.create_task(faults.trouble(run, agent, first, Random(random.random()), stop))
         group.create_task(faults.reload(run, stage, Random(random.random()), stop))
         group.create_task(show_progress(run, stage.gateway, stop))
@@ -44,22 +46,22 @@ async def storm(run, stage, random, seconds):
 
 
 async def terminate(run, stage, random):
-    """Send SIGTERM while every pair has a stream open and a slow call under way, and new calls keep coming."""
+    """Send SIGTERM while every pair has a stream open and a slow call or delivery under way, and new calls come."""
     gateway, stop = stage.gateway, asyncio.Event()
     # What the last faults left behind must not be taken for harm done by the shutdown.
     await asyncio.sleep(max(fault.ended for fault in run.faults) + AFTERMATH_SECONDS - time.monotonic())
-    async with traffic.flowing(run, gateway.url, random, stop, gentle=True) as (caller, group):
+    async with traffic.flowing(run, stage, random, stop, gentle=True) as (caller, group):
 
-        def start(operation, plan):
-            calls = [new_call(*pair, operation, plan) for pair in PAIRS]
+        def start(calls):
             run.calls += calls
             for call in calls:
                 group.create_task(caller.make(call))
             return calls
 
-        streams = start("stream", Plan("endless", pause=0.1))
+        streams = start([new_call(*pair, "stream", Plan("endless", pause=0.1)) for pair in ALL_PAIRS])
         await until("the last streams to open", lambda: all(call.chunks or call.outcome for call in streams))
-        start("send", Plan(pause=2))
+        start([new_call(*pair, "send", Plan(pause=2)) for pair in ALL_PAIRS])
+        start([traffic.pushing_call(stage, pair, "send", pushes=1, pause=2) for pair in PAIRS_ACROSS_VERSIONS])
         await asyncio.sleep(1)
         run.terminated = time.monotonic()
         gateway.signal(signal.SIGTERM)
@@ -71,6 +73,8 @@ async def terminate(run, stage, random):
 
 def summarize(run):
     print(f"\n{len(run.calls)} calls:", dict(Counter(call.outcome for call in run.calls).most_common()))
+    posts = Counter(note.status for note in run.notes if note.event == "post_ended")
+    print(f"{len(run.arrivals)} notifications arrived; the statuses of the posts:", dict(posts))
     print(f"{len(run.faults)} faults:", dict(Counter(fault.kind for fault in run.faults)))
     print(f"{len(run.reloads)} reloads, {sum(not reload.good for reload in run.reloads)} of them with a bad file")
     print("after SIGTERM:", dict(Counter(call.outcome for call in run.calls if call.ended >= run.terminated)))
@@ -86,7 +90,7 @@ async def soak(directory, seconds, seed):
     print(f"Soaking for {seconds} s with --seed {seed}", flush=True)
     random, run = Random(seed), Run(workers=traffic.WORKERS)
     warm_up = min(seconds / 3, 120)
-    async with staged(directory, TLS_AGENTS) as stage:
+    async with staged(directory, TLS_AGENTS, ALL_AGENTS) as stage, webhook.listening(run, stage.webhook):
         await stage.gateway.start(faults.settings(stage, generation=1))
         try:
             run.warm = await storm(run, stage, random, warm_up)

@@ -1,6 +1,6 @@
-"""An agent of one dialect, as a process that can be killed and stopped: `agent NAME DIALECT PORT LEDGER [PEM]`.
+"""An agent of one dialect, as a process to kill and stop: `agent NAME DIALECT PORT GRPC_PORT LEDGER [PEM]`.
 
-Given a PEM file with a key and a certificate, it speaks TLS.
+Given a PEM file with a key and a certificate, it speaks TLS. An agent of gRPC has only its card at PORT.
 SIGUSR1 resets all its connections. SIGUSR2 lets the streams that it holds finish.
 """
 
@@ -11,15 +11,13 @@ import socket
 import ssl
 import struct
 import sys
-import time
+from pathlib import Path
 
 import orjson
 from aiohttp import web
 
-from tests.soak.ledger import GENERATION_HEADER, ID_PREFIX, PLAN_HEADER, Note, Plan, refusal
-from tests.soak.wire import DIALECTS, OPERATIONS, STREAMING, WITH_MESSAGE
-
-LONGEST_WAIT_SECONDS = 900
+from tests.soak.exchange import Exchange
+from tests.soak.wire import ALL_DIALECTS, OPERATIONS
 
 
 def reset(transport):
@@ -50,27 +48,34 @@ def json_response(status, body, headers=None):
 
 
 class Agent:
-    def __init__(self, name, dialect, port, ledger):
+    def __init__(self, name, dialect, port, ledger, pem):
         self.name, self.dialect, self.port, self.ledger = name, dialect, port, ledger
+        self.pem, self.tls = pem, pem is not None
+        self.endpoint = f"{'https' if pem else 'http'}://127.0.0.1:{port}/a2a"
         self.released = asyncio.Event()
 
-    async def serve(self, tls):
+    async def serve(self, grpc_port):
         # A connection is never closed for being idle, so every failure has a cause in the ledgers.
         server = web.Server(self.handle, handler_cancellation=True, keepalive_timeout=86400, access_log=None)
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGUSR1, lambda: [reset(handler.transport) for handler in server.connections])
         loop.add_signal_handler(signal.SIGUSR2, self.released.set)
-        await loop.create_server(server, "127.0.0.1", self.port, backlog=4096, ssl=tls)
+        if self.dialect.grpc:
+            from tests.soak import grpc_agent  # it would slow the restart of the other agents
+
+            self.grpc_server = await grpc_agent.serve(self, grpc_port, self.pem and self.pem.read_bytes())
+            self.endpoint = f"{'grpcs://' if self.tls else ''}127.0.0.1:{grpc_port}"
+            loop.add_signal_handler(signal.SIGUSR1, grpc_agent.drop_connections, grpc_port)
+        await loop.create_server(server, "127.0.0.1", self.port, backlog=4096, ssl=self.pem and tls_context(self.pem))
         await asyncio.to_thread(sys.stdin.read)  # so it never outlives its parent
 
     async def handle(self, request):
         if request.path == "/.well-known/agent-card.json":
-            card = self.dialect.card(f"{request.scheme}://127.0.0.1:{self.port}/a2a")
-            return json_response(200, card, {"Cache-Control": "max-age=10"})
-        if not request.path.startswith("/a2a"):
+            return json_response(200, self.dialect.card(self.endpoint), {"Cache-Control": "max-age=10"})
+        if self.dialect.grpc or not request.path.startswith("/a2a"):
             return web.Response(status=404)
-        plan = Plan(**orjson.loads(request.headers.get(PLAN_HEADER, "{}")))
-        await asyncio.sleep(plan.pause)
+        exchange = HttpExchange(self, request)
+        await asyncio.sleep(exchange.plan.pause)
         try:
             body = orjson.loads(await request.content.read() or b"{}")
         except ConnectionError:
@@ -78,16 +83,11 @@ class Agent:
         operation, params = self.decode(request, body)
         if operation is None:
             return json_response(*self.dialect.error(body.get("id"), "METHOD_NOT_FOUND", "Method not found"))
-        if operation in WITH_MESSAGE:
-            call_id, text = params["message"]["messageId"], params["message"][self.dialect.parts_key][0]["text"]
-        else:
-            call_id = text = params["id"]
-        if not call_id.startswith(ID_PREFIX):  # the gateway's probe
-            return json_response(*self.dialect.error(body.get("id"), "TASK_NOT_FOUND", "Task not found"))
-        text = text if plan.echo else call_id
-        exchange = Exchange(self, request, plan, operation, body.get("id"), call_id, text)
+        exchange.take(operation, params)
+        exchange.rpc_id = body.get("id")
         del body, params  # they may be huge, and the exchange may last
-        return await exchange.run()
+        await exchange.run()
+        return exchange.response
 
     def decode(self, request, body):
         for operation in OPERATIONS:
@@ -102,56 +102,16 @@ class Agent:
         return None, None
 
 
-class Exchange:
-    """One request. The methods named in `Plan.script` are the ways in which it can end."""
-
-    def __init__(self, agent, request, plan, operation, rpc_id, call_id, text):
-        self.agent, self.dialect, self.request, self.plan = agent, agent.dialect, request, plan
-        self.operation, self.rpc_id, self.id, self.text = operation, rpc_id, call_id, text
-        self.streaming = operation in STREAMING and plan.script != "refuse"
-        self.response = web.StreamResponse()
-        self.response.content_type = "text/event-stream" if self.streaming else "application/json"
-        if plan.close:
+class HttpExchange(Exchange):
+    def __init__(self, agent, request):
+        super().__init__(agent, request.headers)
+        self.request, self.response, self.rpc_id = request, web.StreamResponse(), None
+        if self.plan.close:
             self.response.force_close()
-        self.sent = 0
 
-    def note(self, event):
-        generation = int(self.request.headers.get(GENERATION_HEADER, 0))
-        note = Note(self.id, self.agent.name, event, time.monotonic(), generation, self.request.secure)
-        self.agent.ledger.write(orjson.dumps(note) + b"\n")
-
-    async def run(self):
-        self.note("received")
-        try:
-            async with asyncio.timeout(LONGEST_WAIT_SECONDS):
-                if self.streaming:
-                    await self.write(self.event("task", self.task("working")))
-                    for _ in range(self.plan.chunks):
-                        await self.write_chunk()
-                await getattr(self, self.plan.script)()
-        except ConnectionError:
-            self.note("abandoned")
-        except asyncio.CancelledError:
-            self.note("abandoned")
-            raise
-        return self.response
-
-    async def answer(self):
-        await self.conclude(self.ending())
-
-    async def hold(self):
-        await self.agent.released.wait()
-        await self.answer()
-
-    async def refuse(self):
-        await self.conclude(self.error())
-
-    async def hang(self):
-        await asyncio.Future()
-
-    async def endless(self):
-        while True:
-            await self.write_chunk()
+    def take(self, operation, params):
+        super().take(operation, params)
+        self.response.content_type = "text/event-stream" if self.streaming else "application/json"
 
     async def reset(self):
         reset(self.request.transport)
@@ -165,8 +125,7 @@ class Exchange:
         await self.write(ending, upto=len(ending) // 2)
         self.request.transport.close()
 
-    async def conclude(self, data):
-        self.note("answered")
+    async def finish(self, data):
         await self.write(data)
         if self.plan.close:
             await self.response.write_eof()
@@ -180,36 +139,18 @@ class Exchange:
         await self.response.prepare(self.request)
         await self.response.write(data[:upto])
 
-    async def write_chunk(self):
-        fields = {"taskId": self.id, "contextId": self.id, "artifact": self.next_artifact(), "append": self.sent > 1}
-        await self.write(self.event("artifactUpdate", fields))
-        await asyncio.sleep(self.plan.pause)
+    def encode(self, key, fields, bare=False):
+        data = orjson.dumps(self.dialect.result(self.rpc_id, key, fields, bare))
+        return b"data: " + data + b"\r\n\r\n" if self.streaming else data
 
-    def next_artifact(self):
-        self.sent += 1
-        return self.dialect.artifact(f"{self.sent} {self.text}{' ' * self.plan.padding}")
-
-    def task(self, state):
-        return {"id": self.id, "contextId": self.id, "status": {"state": self.dialect.state(state)}}
-
-    def event(self, key, fields):
-        return b"data: " + orjson.dumps(self.dialect.result(self.rpc_id, key, fields)) + b"\r\n\r\n"
-
-    def error(self):
-        status, body = self.dialect.error(self.rpc_id, "CONTENT_TYPE_NOT_SUPPORTED", refusal(self.id, self.plan))
+    async def fail(self, reason, message):
+        status, body = self.dialect.error(self.rpc_id, reason, message)
         self.response.set_status(status)
-        return orjson.dumps(body)
-
-    def ending(self):
-        if self.streaming:
-            fields = {"taskId": self.id, "contextId": self.id, "status": {"state": self.dialect.state("completed")}}
-            return self.event("statusUpdate", fields | ({"final": True} if self.dialect.old else {}))
-        task = self.task("canceled" if self.operation == "cancel" else "completed")
-        task["artifacts"] = [self.next_artifact()]
-        return orjson.dumps(self.dialect.result(self.rpc_id, "task", task, bare=self.operation != "send"))
+        await self.finish(orjson.dumps(body))
 
 
 if __name__ == "__main__":
-    name, dialect, port, path, *pem = sys.argv[1:]
+    name, dialect, port, grpc_port, path, *pem = sys.argv[1:]
     with open(path, "ab", buffering=0) as ledger:
-        asyncio.run(Agent(name, DIALECTS[dialect], int(port), ledger).serve(tls_context(*pem) if pem else None))
+        agent = Agent(name, ALL_DIALECTS[dialect], int(port), ledger, Path(*pem) if pem else None)
+        asyncio.run(agent.serve(int(grpc_port)))

@@ -1,6 +1,7 @@
 """Makes calls through the gateway and writes down what came back. Judging it is left to the checks."""
 
 import asyncio
+import contextlib
 import itertools
 import re
 import socket
@@ -10,7 +11,7 @@ import aiohttp
 import orjson
 
 from tests.soak.ledger import ID_PREFIX, PLAN_HEADER, Call, refusal
-from tests.soak.wire import DIALECTS, WITH_MESSAGE
+from tests.soak.wire import ALL_DIALECTS, DIALECTS, WITH_MESSAGE
 
 ANY_ID = re.compile(ID_PREFIX + r"\d{8}")
 UPLOAD_PIECE_BYTES = 1 << 18
@@ -21,6 +22,26 @@ _numbers = itertools.count()
 
 def new_call(dialect, agent, operation, plan):
     return Call(f"{ID_PREFIX}{next(_numbers):08}", dialect, agent, operation, plan)
+
+
+def text_of(call, filler):
+    return call.id + filler if call.operation in WITH_MESSAGE else call.id
+
+
+@contextlib.contextmanager
+def recording(call, hang_up_after):
+    """Write down when a call starts and ends, and how it ended unless an error has told that."""
+    call.started = time.monotonic()
+    try:
+        yield
+        call.outcome = call.outcome or "ok"
+    except TimeoutError:
+        call.outcome = "hung_up" if hang_up_after else "silence"
+    except aiohttp.ClientError as error:
+        call.outcome, call.message = "dropped", f"{type(error).__name__}: {error}"
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        call.outcome, call.message = "unreadable", repr(error)[:500]
+    call.ended = time.monotonic()
 
 
 async def upload(parts):
@@ -72,27 +93,20 @@ class Caller:
 
     async def make(self, call, filler="", template=None, hang_up_after=None, halfway=False):
         """Make `call` and fill it in. A `template` stands in for its body, and is split where the id goes."""
-        text = call.id + filler if call.operation in WITH_MESSAGE else call.id
-        verb, path, headers, document = DIALECTS[call.dialect].request(call.operation, call.id, text)
+        text = text_of(call, filler)
+        verb, path, headers, document = DIALECTS[call.dialect].request(
+            call.operation, call.id, text, None, call.webhook
+        )
         length, data = request_body(call, document, template, halfway)
         headers |= {PLAN_HEADER: orjson.dumps(call.plan).decode(), "Content-Length": str(length)}
         url = f"{self.url}/agents/{call.agent}{path}"
-        call.started = time.monotonic()
-        try:
+        with recording(call, hang_up_after):
             async with (
                 asyncio.timeout(hang_up_after or self.patience),
                 self.session.request(verb, url, headers=headers, data=data) as response,
             ):
                 async for payload in payloads(response, reads(call, response)):
                     record(call, text, response, payload)
-            call.outcome = call.outcome or "ok"
-        except TimeoutError:
-            call.outcome = "hung_up" if hang_up_after else "silence"
-        except aiohttp.ClientError as error:
-            call.outcome, call.message = "dropped", f"{type(error).__name__}: {error}"
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            call.outcome, call.message = "unreadable", repr(error)[:500]
-        call.ended = time.monotonic()
         return call
 
 
@@ -130,12 +144,17 @@ def record(call, text, response, payload):
     document = orjson.loads(payload)
     error = document.get("error", document)
     if isinstance(error.get("message"), str):
-        call.message = error["message"][:1000]
-        refused = error["message"] == refusal(call.id, call.plan)
-        call.outcome = "agent_error" if refused else gateways_reason(call, response)
+        # Once a stream has begun it is too late for the header.
+        in_stream = first_word(error["message"]) if response.content_type == "text/event-stream" else None
+        record_error(call, error["message"], response.headers.get("A2A-Gateway-Error", in_stream))
         return
     if response.status != 200 or (dialect.rpc and document["id"] != call.id):
         raise ValueError(f"status {response.status}: {payload[:300]}")
+    record_result(call, text, document)
+
+
+def record_result(call, text, document):
+    dialect = ALL_DIALECTS[call.dialect]
     key, fields = dialect.unwrap(document)
     for artifact in [fields["artifact"]] if key == "artifactUpdate" else fields.get("artifacts", ()):
         number, _, echo = artifact["parts"][0]["text"].partition(" ")
@@ -145,10 +164,16 @@ def record(call, text, response, payload):
         call.finished = fields["status"]["state"] == terminal
 
 
-def gateways_reason(call, response):
-    reason = re.match(r"\w*", call.message)[0]
-    # Once a stream has begun it is too late for the header.
-    named = response.headers.get("A2A-Gateway-Error", reason if response.content_type == "text/event-stream" else None)
-    if not reason or named != reason:
+def first_word(message):
+    return re.match(r"\w*", message)[0]
+
+
+def record_error(call, message, named):
+    """`named` is the reason in A2A-Gateway-Error, with which the message of a gateway's error must begin."""
+    call.message = message[:1000]
+    if message == refusal(call.id, call.plan):
+        call.outcome = "agent_error"
+    elif named and named == first_word(message):
+        call.outcome = named
+    else:
         raise ValueError(f"A2A-Gateway-Error is {named} for the message {call.message}")
-    return reason

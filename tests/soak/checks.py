@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from tests.soak.ledger import ABSENT, LARGE_BYTES
-from tests.soak.wire import AGENTS, PAIRS, STREAMING
+from tests.soak.wire import AGENTS, ALL_AGENTS, ALL_PAIRS, GRPC_DIALECTS, PAIRS_ACROSS_VERSIONS, STREAMING
 
 MISSES = {"connect_failed", "card_timeout", "card_unavailable", "card_not_found"}
 BROKEN = {"agent_unreachable", "agent_invalid_response", "stream_interrupted"}
@@ -21,9 +21,11 @@ OUTCOMES = {
     "stop_early": BROKEN,
 }
 FAULTS = ("restart", "pause", "freeze", "cut")
+DROPS = ("restart", "cut")
 KINDS = ("call", "stream")
 CHANGES_STATE = {"send", "stream", "cancel"}
-TRANSPORTS = {True: "TLS", False: "plain HTTP"}
+TRANSPORTS = {True: "TLS", False: "plain text"}
+DELIVERED = 204
 RECOVERY_SECONDS = 2
 AFTERMATH_SECONDS = RECOVERY_SECONDS + 5  # a miss is remembered for 5 s
 # A run of ten minutes makes some 100,000 calls, so this finds a leak of about 100 bytes a call.
@@ -135,7 +137,7 @@ def metrics_add_up(run):
         surplus[labels["agent"], labels["operation"], labels["caller_dialect"], labels["outcome"]] += value
         if labels["outcome"] in MISSES:
             misses[labels["agent"], labels["outcome"]] += value
-        if labels["outcome"] == "ok" and labels["agent_dialect"] != AGENTS.get(labels["agent"]):
+        if labels["outcome"] == "ok" and labels["agent_dialect"] != ALL_AGENTS.get(labels["agent"]):
             yield f"wrong agent_dialect in {labels}"
     # A caller that hung up saw no outcome. Its call counts as disconnected, or as whatever it had just come to,
     # and may be missing only if it never reached an agent.
@@ -151,8 +153,9 @@ def metrics_add_up(run):
     counted = Counter()
     for series, extra in surplus.items():
         counted[series[:3]] += extra
-        # A body that was never read whole names no operation.
-        unread = series[1] == "unknown" and series[3] == "caller_disconnected"
+        # A body that was never read whole names no operation. Over gRPC, it names no agent instead.
+        unnamed = series[0] == "other" if series[2] in GRPC_DIALECTS else series[1] == "unknown"
+        unread = unnamed and series[3] == "caller_disconnected"
         if not unread and not 0 <= extra <= possible[series]:
             yield f"requests_total{series} is off by {extra:+g}; hang-ups explain up to {possible[series]}"
     for group in hung_up:
@@ -163,6 +166,49 @@ def metrics_add_up(run):
     for labels, value in run.last.metrics.get("a2a_gateway_resolution_misses_total", ()):
         misses[labels["agent"], labels["reason"]] -= value
     yield from (f"resolution_misses_total{series} is off by {-gap:+g}" for series, gap in misses.items() if gap)
+
+
+@check("no notification arrived twice, altered, out of order or at another's webhook")
+def notifications_are_sound(run):
+    posted = {(note.id, note.number) for note in run.notes if note.event == "posted"}
+    latest = {}
+    for arrival in run.arrivals:
+        if (arrival.id, arrival.number) not in posted:
+            yield f"the webhook of {arrival.id} got a notification that was not posted so (number {arrival.number})"
+            continue
+        if arrival.number <= latest.get(arrival.id, 0):
+            yield f"the webhook of {arrival.id} got notification {arrival.number} after {latest[arrival.id]}"
+        latest[arrival.id] = arrival.number
+
+
+@check("every notification arrived, or was turned away after SIGTERM, and its agent was told which")
+def notifications_arrive(run):
+    arrived = {(arrival.id, arrival.number) for arrival in run.arrivals}
+    for call in run.calls:
+        ends = {note.number: note for note in run.noted(call, "post_ended")}
+        if call.outcome == "ok" and len(ends) != call.plan.pushes:
+            yield f"{show(call)}, with {len(ends)} of {call.plan.pushes} notifications posted"
+        for post in run.noted(call, "posted"):
+            end, came = ends.get(post.number), (call.id, post.number) in arrived
+            if end and end.status == DELIVERED:
+                sound = came
+            elif run.troubled(call.agent, post.time, end.time if end else post.time + AFTERMATH_SECONDS):
+                continue
+            else:
+                turned_away = end and end.status in (0, 503) and end.time > run.terminated
+                sound = turned_away and not came and post.time > run.terminated - RECOVERY_SECONDS
+            if not sound:
+                told = f"the status {end.status}" if end else "no answer"
+                yield f"notification {post.number} of {call.id} got {told}, and {'arrived' if came else 'was lost'}"
+
+
+@check("the count of deliveries adds up to the webhook's ledger")
+def deliveries_add_up(run):
+    agents = {call.id: call.agent for call in run.calls}
+    arrived = Counter(agents.get(arrival.id) for arrival in run.arrivals if arrival.time < run.last.time)
+    for agent in ALL_AGENTS:
+        if (counted := run.last.value("push_deliveries_total", agent=agent, outcome="delivered")) != arrived[agent]:
+            yield f"{arrived[agent]} notifications of {agent} arrived, and {counted:g} were counted"
 
 
 @check("memory, descriptors and tasks were flat after warm-up")
@@ -239,6 +285,28 @@ def closings(run, call, kind):
         yield from (closing(kind, note.tls, large) for note in run.noted(call, "closed"))
 
 
+def grpc_trials(run, call, kind):
+    """Describe what the call put to the test on either gRPC side."""
+    agent_dialect, received = ALL_AGENTS.get(call.agent), run.noted(call, "received")
+    for side, dialect in (("caller", call.dialect), ("agent", agent_dialect)):
+        if dialect not in GRPC_DIALECTS or not received:
+            continue
+        if call.outcome == "hung_up":
+            yield f"a hang-up with a gRPC {side}"
+        if call.lag and kind == "stream" and call.outcome == "ok":
+            yield f"a stream read slowly with a gRPC {side}"
+        if call.started < run.terminated < call.ended:
+            yield f"a {kind} open at SIGTERM with a gRPC {side}"
+
+
+def deliveries(run, call):
+    for post, end in zip(run.noted(call, "posted"), run.noted(call, "post_ended"), strict=False):
+        if end.status == DELIVERED:
+            yield f"a delivery from {call.agent} for {call.dialect}"
+            if post.time < run.terminated < end.time:
+                yield "a delivery open at SIGTERM"
+
+
 @check("the run held every kind of traffic and fault")
 def run_was_thorough(run):
     seen = set()
@@ -246,15 +314,21 @@ def run_was_thorough(run):
         kind = "stream" if call.operation in STREAMING else "call"
         if call.outcome == "ok":
             seen.add(f"a good {kind} from {call.dialect} to {call.agent}")
-        seen.update(closings(run, call, kind))
+        seen.update(closings(run, call, kind), grpc_trials(run, call, kind), deliveries(run, call))
         if run.noted(call, "received"):
             seen.add("a hang-up" if call.outcome == "hung_up" else f"the script {call.plan.script}")
             if call.started < run.terminated < call.ended:
                 seen.add(f"a {kind} open at SIGTERM")
     seen |= {f"the fault {fault.kind}" for fault in run.faults}
+    seen |= {f"the fault {fault.kind} over gRPC" for fault in run.faults if ALL_AGENTS[fault.agent] in GRPC_DIALECTS}
+    trials = ("a hang-up", "a stream read slowly", "a call open at SIGTERM", "a stream open at SIGTERM")
     seen |= {f"a {'good' if reload.good else 'bad'} reload" for reload in run.reloads}
     wanted = {
-        *(f"a good {kind} from {dialect} to {agent}" for dialect, agent in PAIRS for kind in KINDS),
+        *(f"a good {kind} from {dialect} to {agent}" for dialect, agent in ALL_PAIRS for kind in KINDS),
+        *(f"a delivery from {agent} for {dialect}" for dialect, agent in PAIRS_ACROSS_VERSIONS),
+        *(f"{trial} with a gRPC {side}" for trial in trials for side in ("caller", "agent")),
+        *(f"the fault {kind} over gRPC" for kind in DROPS),
+        "a delivery open at SIGTERM",
         *itertools.starmap(closing, itertools.product(KINDS, TRANSPORTS, (True, False))),
         *(f"the script {script}" for script in OUTCOMES),
         *(f"the fault {kind}" for kind in FAULTS),

@@ -14,6 +14,8 @@ from tests.soak.ledger import ABSENT, GENERATION_HEADER, Fault, Reload
 # Short enough for a frozen agent to outlast, and long enough for a busy machine not to trip by itself.
 TIMEOUT_SECONDS = 5
 DRAIN_SECONDS = 6
+# Each file brings a new key for the push relay, and keeps this many in all.
+SEAL_KEYS = 20
 # Each turns a good file into a bad one; None removes it.
 SPOILERS = (
     lambda text: text[:-10],
@@ -28,6 +30,9 @@ def settings(stage, generation):
     result = stage.settings(headers={GENERATION_HEADER: str(generation)})
     # A host with no card there, which no fault touches.
     result["agents"][ABSENT] = {"url": f"{stage.bystander.url}/nobody"}
+    result["grpc_listen"] = f"127.0.0.1:{stage.gateway.grpc_port}"
+    keys = [f"soak-seal-key-{generation - age:032}" for age in range(SEAL_KEYS)]
+    result["push_relay"] = {"url": stage.gateway.url, "keys": keys, "webhooks": ["127.0.0.1"]}
     timeouts = ("call_timeout_seconds", "card_timeout_seconds", "stream_idle_seconds")
     result["limits"] = dict.fromkeys(timeouts, TIMEOUT_SECONDS) | {
         "keepalive_seconds": 1,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 ID_PREFIX = "call-"
+PUSHED_PREFIX = "task-of-"  # before the id of a call, it names the task that notifications are about
 PLAN_HEADER = "X-Soak-Plan"
 GENERATION_HEADER = "X-Soak-Generation"
 ABSENT = "absent"  # a configured agent that has no card
@@ -14,7 +15,7 @@ LARGE_BYTES = 1 << 19
 
 @dataclass(slots=True)
 class Plan:
-    """What the caller asks the agent to do. The scripts are the methods of `agent.Exchange`."""
+    """What the caller asks the agent to do. The scripts are the methods of `Exchange`."""
 
     script: str = "answer"
     chunks: int = 1
@@ -22,6 +23,8 @@ class Plan:
     padding: int = 0  # spaces to add to each piece of text, or to the message of a refusal
     echo: bool = True
     close: bool = False  # the connection, cleanly and right after the last byte of the answer
+    subscribes: bool = False  # so a get with this plan is the gateway's own, made since the first event is late
+    pushes: int = 0  # notifications to post before the answer
 
 
 @dataclass(slots=True)
@@ -44,6 +47,7 @@ class Call:
     finished: bool = False  # a terminal state arrived
     stall: float = 0  # for this long after it started, the caller reads none of the answer's body
     lag: float = 0  # the caller waits this long after each read
+    webhook: str = ""  # the URL in its push config
 
 
 @dataclass(slots=True)
@@ -52,10 +56,23 @@ class Note:
 
     id: str
     agent: str
-    event: str  # `received`, `answered`, `closed`, or `abandoned` when the gateway closed the connection first
+    # `received`, `answered`, `closed`, or `abandoned` when the gateway closed the connection first.
+    # A notification has `posted`, and afterwards `post_ended`.
+    event: str
     time: float
     generation: int = 0  # of the settings with which the gateway sent the request
     tls: bool = False
+    number: int = 0  # of a notification
+    status: int = 0  # with which a post ended; 0 if the connection failed
+
+
+@dataclass(slots=True)
+class Arrival:
+    """A line of the webhook's ledger."""
+
+    id: str  # of the call that named the webhook
+    number: int | None  # None if it was altered, in the wrong version, about another task, or without the token
+    time: float
 
 
 @dataclass
@@ -92,6 +109,7 @@ class Run:
     workers: int
     calls: list = field(default_factory=list)
     notes: list = field(default_factory=list)
+    arrivals: list = field(default_factory=list)
     faults: list = field(default_factory=list)
     reloads: list = field(default_factory=list)
     warm: Rest | None = None
@@ -114,10 +132,10 @@ class Run:
         """Whether the call met a fault of its agent, or came within `grace` seconds after one."""
         # A call that was hung up on lives on at the far end until the news gets there.
         ended = call.ended + (grace if call.outcome == "hung_up" else 0)
-        return any(
-            fault.agent == call.agent and fault.started <= ended and call.started <= fault.ended + grace
-            for fault in self.faults
-        )
+        return self.troubled(call.agent, call.started - grace, ended)
+
+    def troubled(self, agent, start, end):
+        return any(fault.agent == agent and fault.started <= end and start <= fault.ended for fault in self.faults)
 
 
 def refusal(call_id, plan):

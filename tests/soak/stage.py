@@ -43,14 +43,19 @@ async def until(what, condition, seconds=30):
     raise Stuck(f"waited {seconds} s in vain for {what}")
 
 
+def reserve_port():
+    """Bound but not listening: connections are refused while a process is down, and no stranger gets the port."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
+
+
 class Process:
     def __init__(self, directory, name):
         self.name, self.log_path, self.popen = name, directory / f"{name}.log", None
-        # Bound but not listening: connections are refused while the process is down, and no stranger gets the port.
-        self.reservation = socket.socket()
-        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.reservation.bind(("127.0.0.1", 0))
-        self.port = self.reservation.getsockname()[1]
+        self.reservations = [reserve_port(), reserve_port()]
+        self.port, self.grpc_port = (reservation.getsockname()[1] for reservation in self.reservations)
         self.url = f"http://127.0.0.1:{self.port}"
 
     async def launch(self, command, memory_bytes=None, **variables):
@@ -68,10 +73,10 @@ class Process:
             resource.prlimit(self.popen.pid, resource.RLIMIT_AS, (memory_bytes, memory_bytes))
         await until(f"{self.name} to listen", self.listening, 60)
 
-    def listening(self):
+    def listening(self, port=None):
         self.require_alive()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex(("127.0.0.1", port or self.port)) == 0
 
     def require_alive(self):
         if self.popen.poll() is not None:
@@ -92,7 +97,8 @@ class Process:
 
     def close(self):
         self.kill()
-        self.reservation.close()
+        for reservation in self.reservations:
+            reservation.close()
 
 
 class Agent(Process):
@@ -100,7 +106,7 @@ class Agent(Process):
         super().__init__(directory, name)
         self.dialect, self.ledger = dialect, directory / f"{name}.jsonl"
         self.ledger.touch()
-        self.arguments = [name, dialect, str(self.port), self.ledger]
+        self.arguments = [name, dialect, str(self.port), str(self.grpc_port), self.ledger]
         self.settings = {"url": self.url}
         if tls:
             self.certify(directory / f"{name}.pem", directory / f"{name}-ca.pem")
@@ -137,6 +143,8 @@ class Gateway(Process):
         command = [program, "serve", "--listen", f"127.0.0.1:{self.port}", "--config", self.config]
         python_path = os.pathsep.join(filter(None, (str(TRIM_HOOK), os.environ.get("PYTHONPATH"))))
         await self.launch(command, memory_bytes, PYTHONPATH=python_path, SSL_CERT_FILE=str(self.roots))
+        if "grpc_listen" in settings:
+            await until("the gateway to listen for gRPC", lambda: self.listening(self.grpc_port))
 
     async def metrics(self):
         try:
@@ -175,18 +183,21 @@ class Gateway(Process):
         for link in Path(f"/proc/{self.popen.pid}/fd").iterdir():
             with contextlib.suppress(FileNotFoundError):
                 targets.append(os.readlink(link))
-        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+        # grpcio reaches an IPv4 address through an IPv6 socket.
+        rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
         sockets = {f"socket:[{row[9]}]" for row in rows if int(row[2].split(":")[1], 16) in ports}
         connections = sum(target in sockets for target in targets)
         return len(targets) - connections, connections
 
 
 class Stage:
-    def __init__(self, directory, tls_agents):
+    def __init__(self, directory, tls_agents, agents):
         self.gateway = Gateway(directory)
-        self.agents = {name: Agent(directory, name, dialect, name in tls_agents) for name, dialect in AGENTS.items()}
+        self.agents = {name: Agent(directory, name, dialect, name in tls_agents) for name, dialect in agents.items()}
         self.bystander = Agent(directory, "bystander", "jsonrpc-1.0")
         self.hosts = [*self.agents.values(), self.bystander]
+        self.webhook = reserve_port()
+        self.webhook_port = self.webhook.getsockname()[1]
 
     def settings(self, **each):
         return {"agents": {agent.name: agent.settings | each for agent in self.hosts}}
@@ -197,11 +208,12 @@ class Stage:
     async def rest(self):
         """Look at the gateway once its callers have left. What is merely slow to close gets a few seconds."""
         await self.gateway.reaches("active_calls", 0)
-        ports = {agent.port for agent in self.hosts}
+        ports = {self.webhook_port, *(agent.port for agent in self.hosts)}
+        with_grpc = ports | {agent.grpc_port for agent in self.hosts}  # a channel stays open while it is idle
         looks = []
         for _ in range(6):
             await asyncio.sleep(0.3)
-            descriptors = self.gateway.descriptors(ports)
+            descriptors = self.gateway.descriptors(with_grpc)
             looks.append(Rest(time.monotonic(), await self.gateway.metrics(), 0, *descriptors))
         calmest = min(reversed(looks), key=lambda look: look.descriptors + look.value("asyncio_tasks"))
         # Chance decides how many idle connections are left, and those over TLS are large. Any that stay are weighed.
@@ -211,10 +223,10 @@ class Stage:
 
 
 @contextlib.asynccontextmanager
-async def staged(directory, tls_agents=()):
+async def staged(directory, tls_agents=(), agents=AGENTS):
     """Start the agents. Starting the gateway is left to the run, which knows its settings."""
     directory.mkdir(exist_ok=True)
-    stage = Stage(directory, tls_agents)
+    stage = Stage(directory, tls_agents, agents)
     try:
         for agent in stage.hosts:
             await agent.start()
@@ -222,6 +234,7 @@ async def staged(directory, tls_agents=()):
     finally:
         for process in (stage.gateway, *stage.hosts):
             process.close()
+        stage.webhook.close()
 
 
 def report(name, problems):

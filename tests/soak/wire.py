@@ -1,4 +1,4 @@
-"""The four dialects as literal JSON: just enough of them to send text and to get it back in a task."""
+"""The dialects as literal JSON: just enough of them to send text, to get it back in a task, and to notify."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,17 @@ class Dialect:
     name: str
     rpc: bool
     old: bool
+    grpc: bool = False
+
+    @property
+    def version(self):
+        return "0.3" if self.old else "1.0"
+
+    @property
+    def push_key(self):
+        if self.old:
+            return "pushNotificationConfig" if self.rpc else "pushNotification"
+        return "taskPushNotificationConfig"
 
     @property
     def tagged(self):
@@ -53,18 +64,23 @@ class Dialect:
             return word
         return "TASK_STATE_" + ("cancelled" if self.old and word == "canceled" else word).upper()
 
-    def request(self, operation, call_id, text, metadata=None):
+    def message(self, message_id, role, text):
+        role = role if self.tagged else f"ROLE_{role.upper()}"
+        fields = {"messageId": message_id, "role": role, self.parts_key: [self.tag("text", {"text": text})]}
+        return self.tag("message", fields)
+
+    def params(self, operation, call_id, text, metadata=None, webhook=""):
+        if operation not in WITH_MESSAGE:
+            return {"id": call_id}
+        message = self.message(call_id, "user", text) | ({"metadata": metadata} if metadata else {})
+        configuration = {"blocking": True} if self.old else {}
+        if webhook:
+            configuration[self.push_key] = {"url": webhook, "token": f"token-{call_id}"}
+        return {"message": message, "configuration": configuration}
+
+    def request(self, operation, call_id, text, metadata=None, webhook=""):
         """Return the verb, the path below the agent's URL, the headers and the body."""
-        params = {"id": call_id}
-        if operation in WITH_MESSAGE:
-            message = {
-                "messageId": call_id,
-                "role": "user" if self.tagged else "ROLE_USER",
-                self.parts_key: [self.tag("text", {"text": text})],
-            }
-            if metadata:
-                message["metadata"] = metadata
-            params = {"message": self.tag("message", message), "configuration": {"blocking": True} if self.old else {}}
+        params = self.params(operation, call_id, text, metadata, webhook)
         headers = {"Content-Type": "application/json"} | ({} if self.old else {"A2A-Version": "1.0"})
         if self.rpc:
             body = {"jsonrpc": "2.0", "id": call_id, "method": self.method(operation), "params": params}
@@ -98,7 +114,7 @@ class Dialect:
         return status, {"error": {"code": status, "status": status_name, "message": message, "details": [info]}}
 
     def card(self, url):
-        binding = "JSONRPC" if self.rpc else "HTTP+JSON"
+        binding = "GRPC" if self.grpc else "JSONRPC" if self.rpc else "HTTP+JSON"
         if self.old:
             endpoint = {"url": url, "preferredTransport": binding, "protocolVersion": "0.3.0"}
         else:
@@ -107,7 +123,7 @@ class Dialect:
             "name": self.name,
             "description": "Echoes text, or fails as it is told to.",
             "version": "1",
-            "capabilities": {"streaming": True},
+            "capabilities": {"streaming": True, "pushNotifications": True},
             "defaultInputModes": ["text/plain"],
             "defaultOutputModes": ["text/plain"],
             "skills": [],
@@ -124,8 +140,29 @@ DIALECTS = {
         Dialect("rest-1.0", rpc=False, old=False),
     )
 }
-# One agent for each dialect, by the name that it has in the gateway's settings.
-AGENTS = {name.replace(".", ""): name for name in DIALECTS}
-# The soak runs these over TLS, which leaves each version and each binding with one agent on either side.
-TLS_AGENTS = {"jsonrpc-03", "rest-10"}
+GRPC_DIALECTS = {name: Dialect(name, rpc=False, old=name == "grpc-0.3", grpc=True) for name in ("grpc-0.3", "grpc-1.0")}
+ALL_DIALECTS = DIALECTS | GRPC_DIALECTS
+# One agent for each dialect, by the name that it has in the gateway's settings. The capacity run has those of HTTP.
+ALL_AGENTS = {name.replace(".", ""): name for name in ALL_DIALECTS}
+AGENTS = {agent: name for agent, name in ALL_AGENTS.items() if name in DIALECTS}
+# The soak runs these over TLS, which leaves each version and each binding with an agent on either side.
+TLS_AGENTS = {"jsonrpc-03", "rest-10", "grpc-10"}
 PAIRS = [(dialect, agent) for dialect in DIALECTS for agent in AGENTS]
+ALL_PAIRS = [(dialect, agent) for dialect in ALL_DIALECTS for agent in ALL_AGENTS]
+PAIRS_ACROSS_VERSIONS = [
+    (dialect, agent) for dialect, agent in ALL_PAIRS if ALL_DIALECTS[dialect].old != ALL_DIALECTS[ALL_AGENTS[agent]].old
+]
+
+
+def notification_status(old, task_id, number):
+    """Whatever its binding, an agent posts the JSON that JSON-RPC has in its version."""
+    dialect = DIALECTS["jsonrpc-0.3" if old else "jsonrpc-1.0"]
+    return {"state": dialect.state("working"), "message": dialect.message(str(number), "agent", f"é {task_id}")}
+
+
+def notification(old, task_id, number):
+    """0.3 has only tasks. In 1.0, every other one is a status update, for which the gateway reads the task."""
+    fields = {"contextId": task_id, "status": notification_status(old, task_id, number)}
+    if old:
+        return {"kind": "task", "id": task_id, **fields}
+    return {"statusUpdate": {"taskId": task_id, **fields}} if number % 2 else {"task": {"id": task_id, **fields}}
