@@ -128,6 +128,12 @@ class GrpcCall:
                 data = await self._context.read()
         except TimeoutError:
             data = None
+        if data is grpc.aio.EOF:
+            # grpcio reads a cancelled call as one with no message. Only a write tells the two apart.
+            try:
+                await self._context.send_initial_metadata(())
+            except grpc.aio.BaseError:
+                raise ConnectionAbortedError from None
         if not isinstance(data, bytes):
             raise invalid_request(Code.INVALID_REQUEST, f"No whole message arrived within {seconds:g} s.")
         return data
