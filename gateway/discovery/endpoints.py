@@ -87,7 +87,10 @@ class Endpoint:
     def origin(self) -> Origin:
         agent = self.agent
         policy = agent.policy if agent.settings.endpoint else agent.policy.after(self.card.zone)
-        return agent.origin(self.interface.url, policy, self.trusted)
+        url = self.interface.url
+        # A gRPC address with no scheme may turn out to need TLS, and then it needs the proxy too.
+        dialled = url._replace(scheme="https") if self.is_grpc else url
+        return agent.origin(dialled, policy, self.trusted)._replace(url=url)
 
     @cached_property
     def injected_credentials(self) -> frozenset[str]:

@@ -61,7 +61,8 @@ class Dialer:
         if url.scheme == "https":
             return origin
         scheme = await self.scheme_for(url.host, url.port, origin.policy, origin.timeout_seconds)
-        return origin._replace(url=url._replace(scheme=scheme))
+        # As with HTTP, only TLS goes through a proxy.
+        return origin._replace(url=url._replace(scheme=scheme), proxy=origin.proxy if scheme == "https" else None)
 
     async def allowed(self, origin: Origin) -> dict[IpAddress | None, Zone]:
         """The addresses of an origin that may be dialled. Raises `blocked` when there is none."""

@@ -87,8 +87,6 @@ class Channels:
         self._retire(target)
         try:
             origin = await self._dialer.with_scheme_by_policy(target.origin)
-            if origin.url.scheme == "http":
-                origin = origin._replace(proxy=None)  # as with HTTP, only TLS goes through a proxy
             addresses = await self._dialer.allowed(origin)
             proxies = await self._dialer.proxy_addresses(origin.proxy, origin) if origin.proxy else None
             if ready := await _first_ready(target._replace(origin=origin), list(filter(None, proxies or addresses))):

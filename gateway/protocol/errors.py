@@ -160,6 +160,8 @@ class AgentError(CallError):
     """The error object as it came. A caller of the agent's own dialect gets it unchanged."""
     offer: Any = None
     """The JSON body of a 402, which tells how to pay. Callers of every dialect get it unchanged."""
+    grpc_status = ""
+    """The status of a gRPC agent's error that has no type in A2A. A gRPC caller gets the same."""
 
     def __init__(self, code: int, message: str, data: Any = None, status: int = 200) -> None:
         self.code, self.message, self.data, self.received_status = code, message, data, status
@@ -227,6 +229,11 @@ def reason_of(error: CallError) -> Reason | None:
 
 def invalid_request(code: Code, detail: str, hint: str = "", *, field: str = "") -> GatewayError:
     return GatewayError(Reason.INVALID_REQUEST, detail, hint, code=code, field=field)
+
+
+def too_large(max_bytes: int, setting: str = "max_body_bytes") -> GatewayError:
+    hint = f"Send less, or raise limits.{setting}."
+    return GatewayError(Reason.TOO_LARGE, f"The request is larger than {max_bytes} bytes.", hint)
 
 
 def unsupported(detail: str, hint: str = "", code: Code = Code.UNSUPPORTED_OPERATION) -> GatewayError:

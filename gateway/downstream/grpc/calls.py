@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
@@ -27,6 +27,7 @@ from gateway.protocol.errors import (
     Reason,
     invalid_request,
     reason_of,
+    too_large,
 )
 from gateway.protocol.grpc.metadata import Metadata, as_fields, as_metadata, fitting
 from gateway.protocol.grpc.methods import Method, json_size_bound
@@ -61,7 +62,7 @@ class GrpcCall:
         """Returns the result of a unary call. An error is set as the call's status."""
         try:
             call, request = await self._admit()
-            async with self._within_deadline():
+            async with nullcontext() if self._context.time_remaining() is None else self._within_deadline():
                 if request.operation.streams:
                     await self._stream(call, request)
                     return None
@@ -89,9 +90,8 @@ class GrpcCall:
     @asynccontextmanager
     async def _within_deadline(self) -> AsyncIterator[None]:
         """The caller's deadline covers all that the call waits for: a card, another attempt, and a whole stream."""
-        seconds = self._context.time_remaining()
         try:
-            async with asyncio.timeout(None if seconds is None else seconds - _DEADLINE_MARGIN_SECONDS):
+            async with asyncio.timeout(self._context.time_remaining() - _DEADLINE_MARGIN_SECONDS):
                 yield
         except TimeoutError:
             hint = failures.SEE_THE_TASK if self._record.caller_knows_task else "Give the call a later deadline."
@@ -114,8 +114,7 @@ class GrpcCall:
         if (seconds := self._context.time_remaining()) is not None:
             call.timeout_seconds = min(call.timeout_seconds, seconds)
         if len(data) > agent.limits.max_body_bytes:
-            detail = f"The request is larger than {agent.limits.max_body_bytes} bytes."
-            raise GatewayError(Reason.TOO_LARGE, detail, "Send less, or raise limits.max_body_bytes.")
+            raise too_large(agent.limits.max_body_bytes)
         call.lease.reserve(len(data))
         if len(data) > PACED_BYTES:
             await call.lease.wait_to_parse(len(data))

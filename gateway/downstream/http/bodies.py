@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 
-from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
+from gateway.protocol.errors import Code, invalid_request, too_large
 from gateway.runtime.budget import Lease
 
 
@@ -48,8 +48,3 @@ async def read_body(
         raise invalid_request(Code.PARSE_ERROR, "The body's chunks or its compression are broken.") from cause
     finally:
         chunks.clear()  # an error's traceback would hold them
-
-
-def too_large(max_bytes: int, setting: str) -> GatewayError:
-    hint = f"Send less, or raise limits.{setting}."
-    return GatewayError(Reason.TOO_LARGE, f"The request is larger than {max_bytes} bytes.", hint)

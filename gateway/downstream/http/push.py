@@ -6,9 +6,9 @@ from aiohttp import web
 
 from gateway.core.delivery import Delivery
 from gateway.core.gateway import Gateway
-from gateway.downstream.http.bodies import read_body, too_large
+from gateway.downstream.http.bodies import read_body
 from gateway.downstream.http.replies import json_reply
-from gateway.protocol.errors import REASON_HEADER
+from gateway.protocol.errors import REASON_HEADER, too_large
 
 
 async def take_notification(gateway: Gateway, request: web.BaseRequest, path: str) -> web.StreamResponse:
@@ -30,7 +30,7 @@ async def _deliver(gateway: Gateway, request: web.BaseRequest, seal: str, body: 
             if body is None:
                 body = await read_body(request, lease, limits.max_body_bytes, limits.caller_timeout_seconds)
             elif len(body) > limits.max_body_bytes:
-                raise too_large(limits.max_body_bytes, "max_body_bytes")
+                raise too_large(limits.max_body_bytes)
             else:
                 lease.reserve(len(body))
             delivery.count(await delivery.deliver(body, request.headers.get("Authorization", "")))

@@ -7,6 +7,7 @@ takes three times as long.
 import base64
 import math
 from collections.abc import Callable
+from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -17,7 +18,7 @@ from gateway.protocol.errors import Malformed, WrongType
 from gateway.protocol.jsontext import dumps
 from gateway.protocol.schemas import CodecContext, Json
 from gateway.protocol.schemas.context import UNKNOWN_FIELD
-from gateway.protocol.schemas.values import BASE64, COUNT, FLAG, TEXT
+from gateway.protocol.schemas.values import BASE64, COUNT, FLAG, TEXT, utc_timestamp
 
 # protobuf's parsers refuse a message that lies inside more than this many others.
 _MAX_DEPTH = 100
@@ -102,11 +103,13 @@ def from_json(json: Any, message: Any, dropped: dict[str, str], depth: int = 0) 
     """
     if type(json) is not dict:
         raise WrongType("must be an object")
-    fields, chosen = _fields_by_key(message.DESCRIPTOR), None
+    (fields, texts), chosen = _fields_by_key(message.DESCRIPTOR), None
     for key, value in json.items():
         field = fields.get(key)
         try:
-            if field is None:
+            if type(value) is str and key in texts:
+                setattr(message, texts[key], value)
+            elif field is None:
                 if value not in (None, "", [], {}):
                     dropped[f"{message.DESCRIPTOR.name}.{key}"] = UNKNOWN_FIELD
             elif value is not None or _holds_null(field):
@@ -118,7 +121,7 @@ def from_json(json: Any, message: Any, dropped: dict[str, str], depth: int = 0) 
         except Malformed as error:
             error.path.insert(0, key)
             raise
-        except (ValueError, TypeError):  # such as a lone surrogate, or a time with no zone
+        except (ValueError, TypeError):  # such as a lone surrogate
             raise Malformed("has a value that protobuf cannot hold", key) from None
 
 
@@ -130,8 +133,13 @@ def _replaces(value: Any, rival: str, rival_value: Any) -> bool:
 
 
 @cache
-def _fields_by_key(descriptor: Any) -> dict[str, Any]:
-    return {key: field for field in descriptor.fields for key in (field.name, field.json_name)}
+def _fields_by_key(descriptor: Any) -> tuple[dict[str, Any], dict[str, str]]:
+    """All fields, and the names of those that are one string outside any oneof, as most are."""
+    fields = {key: field for field in descriptor.fields for key in (field.name, field.json_name)}
+    strings = {key: field for key, field in fields.items() if field.type == FieldDescriptor.TYPE_STRING}
+    return fields, {
+        key: field.name for key, field in strings.items() if not (field.is_repeated or field.containing_oneof)
+    }
 
 
 @cache
@@ -180,7 +188,7 @@ def _write_message(target: Any, value: Any, dropped: dict[str, str], depth: int)
     target.SetInParent()
     name = target.DESCRIPTOR.full_name
     if name == _TIMESTAMP:
-        target.FromJsonString(TEXT.read(value, _STRICT))
+        _write_timestamp(target, TEXT.read(value, _STRICT))
     elif name == _VALUE:
         _write_value(target, value, depth)
     elif name == _STRUCT:
@@ -189,6 +197,14 @@ def _write_message(target: Any, value: Any, dropped: dict[str, str], depth: int)
         _write_members(value, target.fields.__getitem__, depth + 2)
     else:
         from_json(value, target, dropped, depth)
+
+
+def _write_timestamp(target: Any, text: str) -> None:
+    """protobuf's own `FromJsonString` takes as long as all the rest of a small task."""
+    if (utc := utc_timestamp(text)) is None:
+        raise Malformed("is no time with a zone")
+    seconds, _, fraction = utc.removesuffix("Z").partition(".")
+    target.seconds, target.nanos = int(datetime.fromisoformat(seconds + "Z").timestamp()), int(fraction.ljust(9, "0"))
 
 
 def _write_members(members: Json | list[Any], new_member: Callable[[Any], Any], depth: int) -> None:

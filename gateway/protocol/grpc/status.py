@@ -21,7 +21,15 @@ DETAILS_TRAILER = "grpc-status-details-bin"
 _MAX_TEXT_BYTES = 900
 _MAX_DETAILS_BYTES = 3000
 
-_HTTP_STATUSES = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "RESOURCE_EXHAUSTED": 429, "ABORTED": 409}
+_HTTP_STATUSES = {
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "ABORTED": 409,
+    "ALREADY_EXISTS": 409,
+    "RESOURCE_EXHAUSTED": 429,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
 _CODES = {"NOT_FOUND": Code.TASK_NOT_FOUND, "INVALID_ARGUMENT": Code.INVALID_PARAMS, "INTERNAL": Code.INTERNAL_ERROR}
 _SHARED_STATUSES = (*_CODES, "UNIMPLEMENTED", "FAILED_PRECONDITION")
 _REFUSALS = {
@@ -68,7 +76,9 @@ def read_status(status: Status, operation: Operation) -> AgentError:
     elif code is None and status.name in ("UNIMPLEMENTED", "FAILED_PRECONDITION"):
         code = _REFUSALS.get(operation, Code.UNSUPPORTED_OPERATION)
     code = code or _CODES.get(status.name)
-    return AgentError(code or UNTYPED_CODE, text, details or None, _HTTP_STATUSES.get(status.name, 200))
+    error = AgentError(code or UNTYPED_CODE, text, details or None, _HTTP_STATUSES.get(status.name, 200))
+    error.grpc_status = "" if code else status.name
+    return error
 
 
 def _read_details(data: bytes) -> list[Json]:
@@ -85,6 +95,8 @@ def write_status(error: CallError, dialect: Dialect) -> Status:
     name = code.rpc_status if code and not error.status else RPC_STATUSES.get(http_status, "INTERNAL")
     if code is Code.METHOD_NOT_FOUND or (dialect.is_03 and code in _UNIMPLEMENTED_IN_03 and not error.status):
         name = "UNIMPLEMENTED"
+    elif isinstance(error, AgentError):
+        name = error.grpc_status or name
     text = f"{code.class_name}: {error.message}" if code and dialect.is_03 else error.message
     text = text[:_MAX_TEXT_BYTES].encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=code_pb2.Code.Value(name), message=text)

@@ -56,7 +56,8 @@ class DoubleBase64(Workaround):
             raise RouteUnfit(unsupported(f"{self._unknown_encoding()}, so the file was not sent.", _HINT))
         if encoding is None or encoding == request.bytes_encoding:
             return request
-        return request.with_edit(partial(self._recode, encoding))
+        # A gRPC caller's User-Agent names its gRPC library and not its SDK, so bytes that are no base64 disprove it.
+        return request.with_edit(partial(self._recode, encoding, self.verbatim or request.dialect.binding == "grpc"))
 
     def _for_caller(self, request: Request, encoding: BytesEncoding | None, answer: Payload) -> list[Payload]:
         if answer.context.files and encoding is None and not self.verbatim:
@@ -64,16 +65,17 @@ class DoubleBase64(Workaround):
             raise GatewayError(Reason.AGENT_INVALID_RESPONSE, detail, _HINT, url=self.endpoint.interface.written)
         try:
             if encoding and encoding != request.bytes_encoding:
-                self._recode(request.bytes_encoding, answer)
+                self._recode(request.bytes_encoding, self.verbatim, answer)
         except Malformed as error:
             raise failures.malformed_answer(self.endpoint, error) from error
         return [answer]
 
-    def _recode(self, encoding: BytesEncoding, payload: Payload) -> None:
+    def _recode(self, encoding: BytesEncoding, is_lenient: bool, payload: Payload) -> None:
+        """If it is lenient, bytes that cannot be recoded pass as they came."""
         try:
             quirks.recode_bytes(payload.context.files, encoding)
         except Malformed:
-            if not self.verbatim:  # between peers that agree, the receiver decides
+            if not is_lenient:
                 raise
 
     async def _agent_encoding(self, request: Request, context: CallContext) -> BytesEncoding | None:

@@ -38,11 +38,8 @@ class GrpcTransport:
         self._channels, self._filter = agent.directory.client.channels, HeaderFilter(endpoint)
         tls = agent.settings.tls
         files = (tls.cert_file, tls.key_file) if endpoint.trusted else (None, None)
-        url, origin = endpoint.interface.url, endpoint.origin
-        # An address with no scheme may turn out to need TLS, and then it needs the proxy too.
-        proxy = agent.origin(url._replace(scheme="https"), origin.policy, endpoint.trusted).proxy
-        self._target = Target(origin._replace(proxy=proxy), tls.ca_file, *files, agent.limits.max_body_bytes)
-        self._login = basic_line(url.userinfo)
+        self._target = Target(endpoint.origin, tls.ca_file, *files, agent.limits.max_body_bytes)
+        self._login = basic_line(endpoint.interface.url.userinfo)
         self._tenant = "" if dialect.is_03 else endpoint.interface.tenant
         self._own_metadata = [("via", f"2 {agent.directory.client.via}"), ("a2a-version", dialect.version)]
         self._credentials = agent.credentials.call_lines if endpoint.trusted else b""
