@@ -29,7 +29,30 @@ async def test_errors_of_an_http_agent_keep_their_types(caller, agent):
         new = await caller.call(agent, "CancelTask", {"id": "T"})
         assert (new.code, new.text, new.details[0]["reason"], new.reason) == (status, "No.", reason, None)
         old = await caller.call(agent, "CancelTask", {"name": "tasks/T"}, G3)
+        # The Go client of 0.3 would take FAILED_PRECONDITION for "not cancelable".
+        status = "UNIMPLEMENTED" if code in (-32003, -32004) else status
         assert (old.code, old.text) == (status, f"{class_name}: No.")
+
+
+@pytest.mark.parametrize(("code", "status"), [("ALREADY_EXISTS", 409), ("UNKNOWN", 500), ("DATA_LOSS", 500)])
+async def test_status_with_no_type_in_a2a_is_kept(caller, grpc_agent, code, status):
+    grpc_agent.answer = Failure(code, "No.")
+    outcome = await caller.send(grpc_agent)
+    assert (outcome.code, outcome.text, outcome.reason) == (code, "No.", None)
+    assert (await caller.gateway.send(grpc_agent)).status == status
+
+
+async def test_agent_that_ends_a_call_with_no_message_is_at_fault(caller, grpc_agent):
+    grpc_agent.answer = []
+    assert (await caller.send(grpc_agent)).reason == "agent_invalid_response"
+
+
+@pytest.mark.parametrize(("sent", "arrives"), [("AP/+", "AP/+"), ("V0ZsYQ==", "WFla")], ids=["bytes", "base64 text"])
+async def test_python_caller_of_03_may_send_bytes_that_are_no_base64(caller, agent, sent, arrives):
+    agent.answer = rpc_result(REPLY)
+    message = {"messageId": "m", "role": "ROLE_USER", "content": [{"file": {"fileWithBytes": sent}}]}
+    await caller.send(agent, message, dialect=G3)
+    assert agent.calls[0].json["params"]["message"]["parts"] == [{"raw": arrives}]
 
 
 async def test_errors_of_a_grpc_agent_keep_their_types(gateway, make_grpc_agent):
