@@ -3,14 +3,13 @@
 Between peers that agree, it passes as it came, and is read only to learn what it says. Otherwise it is translated.
 """
 
-from contextlib import suppress
 from typing import Any
 
 from gateway.discovery.endpoints import Endpoint
 from gateway.protocol.bindings.dialect import Dialect
 from gateway.protocol.errors import Malformed
 from gateway.protocol.operations import EXTENDED_CARD, UNKNOWN
-from gateway.protocol.schemas import ABSENT, CodecContext, Payload
+from gateway.protocol.schemas import ABSENT, V1, CodecContext, Payload, Schema
 from gateway.protocol.schemas.objects import EVENTS
 from gateway.protocol.text import snake_case
 from gateway.upstream.failures import malformed_answer
@@ -30,14 +29,25 @@ def read_answer(name: str, wire: Any, source: Endpoint, caller: Dialect, dropped
         if caller in source.verbatim_callers:
             context.schema = caller.schema  # so the caller gets the fields that A2A does not define
         return Payload(value, context)
-    wire = schema.repair(name, wire, context)
     context.dropped = {}  # nothing is lost by what the reader cannot place
-    with suppress(Malformed):
-        return Payload(schema.codecs[name].read(wire, context), context, wire)
+    # The canonical form is 1.0's own, so an answer that reading leaves as it was needs no repair.
+    value = _read_or_none(schema, name, wire, context) if schema is V1 else None
+    if value is None or value != wire:
+        wire = schema.repair(name, wire, CodecContext(schema, dropped))
+        value = _read_or_none(schema, name, wire, context)
+    if value is None:
+        value = _read_or_none(schema, name, _outline(wire), context)
+    return Payload(value or {}, context, wire)
+
+
+def _read_or_none(schema: Schema, name: str, wire: Any, context: CodecContext) -> Any:
     context.files.clear()
-    with suppress(Malformed):
-        return Payload(schema.codecs[name].read(_outline(wire), context), context, wire)
-    return Payload({}, context, wire)
+    context.unknown_fields.clear()
+    try:
+        return schema.codecs[name].read(wire, context)
+    except Malformed:
+        context.files.clear()
+        return None
 
 
 def _outline(wire: Any) -> Any:

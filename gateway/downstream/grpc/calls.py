@@ -47,6 +47,7 @@ AGENT_HEADER = "A2A-Gateway-Agent"
 
 # A call ends this long before its caller's deadline, so that the caller still hears why.
 _DEADLINE_MARGIN_SECONDS = 0.02
+_TOO_SLOW = "the message did not arrive in time"
 
 
 class GrpcCall:
@@ -69,7 +70,8 @@ class GrpcCall:
                 result = await call.unary(request)
             await self._send_headers(result.headers)
             data = self._encode(self._as_served(call, result), result)
-            self._context.set_trailing_metadata(self._report_of_dropped())
+            if call.dropped:
+                self._context.set_trailing_metadata(self._report_of_dropped())
             return data
         except (Exception, asyncio.CancelledError) as raised:
             error = self._gateway.reporter.report(raised, self._method.operation, self._record, self._may_end)
@@ -122,11 +124,18 @@ class GrpcCall:
 
     async def _receive(self) -> bytes:
         seconds = self._setup.settings.limits.caller_timeout_seconds
+        task, loop = asyncio.current_task(self._gateway.loop), self._gateway.loop
+        assert task
+        # asyncio.timeout would do the same, for a thirtieth of the whole call's CPU.
+        timer = loop.call_later(seconds, task.cancel, _TOO_SLOW)
         try:
-            async with asyncio.timeout(seconds):
-                data = await self._context.read()
-        except TimeoutError:
+            data = await self._context.read()
+        except asyncio.CancelledError as cancelled:
+            if cancelled.args != (_TOO_SLOW,) or task.uncancel():
+                raise
             data = None
+        finally:
+            timer.cancel()
         if data is grpc.aio.EOF:
             # grpcio reads a cancelled call as one with no message. Only a write tells the two apart.
             try:

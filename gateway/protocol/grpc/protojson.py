@@ -26,7 +26,7 @@ _LARGEST_EXACT_INT = 2**53
 _STRICT = CodecContext(None, {}, strict=True)
 _TIMESTAMP, _STRUCT, _VALUE = (f"google.protobuf.{name}" for name in ("Timestamp", "Struct", "Value"))
 _SCALARS: dict[int, Callable[[Any], Any]] = {
-    FieldDescriptor.TYPE_STRING: lambda value: TEXT.read(value, _STRICT),
+    FieldDescriptor.TYPE_STRING: lambda value: value if type(value) is str else TEXT.read(value, _STRICT),
     FieldDescriptor.TYPE_BOOL: lambda value: FLAG.read(value, _STRICT),
     FieldDescriptor.TYPE_INT32: lambda value: COUNT.read(value, _STRICT),
     FieldDescriptor.TYPE_BYTES: lambda value: base64.b64decode(BASE64.read(value, _STRICT), validate=True),
@@ -103,21 +103,19 @@ def from_json(json: Any, message: Any, dropped: dict[str, str], depth: int = 0) 
     """
     if type(json) is not dict:
         raise WrongType("must be an object")
-    (fields, texts), chosen = _fields_by_key(message.DESCRIPTOR), None
+    writers, chosen = _writers(message.DESCRIPTOR), None
     for key, value in json.items():
-        field = fields.get(key)
+        writer = writers.get(key)
         try:
-            if type(value) is str and key in texts:
-                setattr(message, texts[key], value)
-            elif field is None:
+            if writer is None:
                 if value not in (None, "", [], {}):
                     dropped[f"{message.DESCRIPTOR.name}.{key}"] = UNKNOWN_FIELD
-            elif value is not None or _holds_null(field):
-                if (oneof := field.containing_oneof) and len(oneof.fields) > 1:
+            elif value is not None or writer.holds_null:
+                if writer.has_rivals:
                     if chosen and not _replaces(value, chosen, json[chosen]):
                         continue
                     chosen = key
-                _write_field(message, field, value, dropped, depth + 1)
+                writer.write(message, value, dropped, depth + 1)
         except Malformed as error:
             error.path.insert(0, key)
             raise
@@ -132,71 +130,75 @@ def _replaces(value: Any, rival: str, rival_value: Any) -> bool:
     return value is not None and rival_value in (None, "")
 
 
-@cache
-def _fields_by_key(descriptor: Any) -> tuple[dict[str, Any], dict[str, str]]:
-    """All fields, and the names of those that are one string outside any oneof, as most are."""
-    fields = {key: field for field in descriptor.fields for key in (field.name, field.json_name)}
-    strings = {key: field for key, field in fields.items() if field.type == FieldDescriptor.TYPE_STRING}
-    return fields, {
-        key: field.name for key, field in strings.items() if not (field.is_repeated or field.containing_oneof)
-    }
+class _FieldWriter:
+    """All that writing needs to know of a field. A descriptor is slow to ask, so it is asked once."""
+
+    def __init__(self, field: Any) -> None:
+        self.has_rivals = bool(field.containing_oneof) and len(field.containing_oneof.fields) > 1
+        self._name, self._is_map = field.name, _is_map(field)
+        item = field.message_type.fields_by_name["value"] if self._is_map else field
+        type_name = item.message_type.full_name if item.message_type else ""
+        self.holds_null = type_name == _VALUE
+        """A data part may hold null. In any other field, null means that it is not set."""
+        self._fill = _FILLERS.get(type_name, from_json)
+        self._scalar = None if type_name else _enum_reader(item.enum_type) if item.enum_type else _SCALARS[item.type]
+        self.write = self._write_many if field.is_repeated else self._write_one
+
+    def _write_one(self, message: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
+        if self._scalar:
+            setattr(message, self._name, self._scalar(value))
+        else:
+            (target := getattr(message, self._name)).SetInParent()
+            self._fill(value, target, dropped, depth)
+
+    def _write_many(self, message: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
+        target, is_map = getattr(message, self._name), self._is_map
+        if type(value) not in ((dict,) if is_map else (list, tuple)):
+            raise WrongType("must be an object" if is_map else "must be a list")
+        for place, item in value.items() if is_map else enumerate(value):
+            try:
+                if self._scalar is None:
+                    self._fill(item, target[place] if is_map else target.add(), dropped, depth + is_map)
+                elif is_map:
+                    target[place] = self._scalar(item)
+                else:
+                    target.append(self._scalar(item))
+            except Malformed as error:
+                error.path.insert(0, place)
+                raise
 
 
 @cache
+def _writers(descriptor: Any) -> dict[str, _FieldWriter]:
+    return {key: _FieldWriter(field) for field in descriptor.fields for key in (field.name, field.json_name)}
+
+
 def _is_map(field: Any) -> bool:
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
-def _holds_null(field: Any) -> bool:
-    """A data part may hold null. In any other field, null means that it is not set."""
-    return field.message_type is not None and field.message_type.full_name == _VALUE
+def _enum_reader(enum: Any) -> Callable[[Any], Any]:
+    names = tuple(enum.values_by_name)
+
+    def read(value: Any) -> Any:
+        if type(value) is int or value in names:
+            return value
+        raise Malformed("must be one of " + ", ".join(names))
+
+    return read
 
 
-def _write_field(message: Any, field: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
-    if not field.is_repeated:
-        if field.message_type:
-            _write_message(getattr(message, field.name), value, dropped, depth)
-        else:
-            setattr(message, field.name, _scalar(field, value))
-        return
-    target, is_map = getattr(message, field.name), _is_map(field)
-    if type(value) not in ((dict,) if is_map else (list, tuple)):
-        raise WrongType("must be an object" if is_map else "must be a list")
-    item_field = field.message_type.fields_by_name["value"] if is_map else field
-    for place, item in value.items() if is_map else enumerate(value):
-        try:
-            if item_field.message_type:
-                _write_message(target[place] if is_map else target.add(), item, dropped, depth + is_map)
-            elif is_map:
-                target[place] = _scalar(item_field, item)
-            else:
-                target.append(_scalar(item_field, item))
-        except Malformed as error:
-            error.path.insert(0, place)
-            raise
+def _write_struct(value: Any, target: Any, dropped: dict[str, str], depth: int) -> None:
+    if type(value) is not dict:
+        raise WrongType("must be an object")
+    _write_members(value, target.fields.__getitem__, depth + 2)
 
 
-def _scalar(field: Any, value: Any) -> Any:
-    if not field.enum_type:
-        return _SCALARS[field.type](value)
-    if type(value) is int or (type(value) is str and value in field.enum_type.values_by_name):
-        return value
-    raise Malformed("must be one of " + ", ".join(field.enum_type.values_by_name))
-
-
-def _write_message(target: Any, value: Any, dropped: dict[str, str], depth: int) -> None:
-    target.SetInParent()
-    name = target.DESCRIPTOR.full_name
-    if name == _TIMESTAMP:
-        _write_timestamp(target, TEXT.read(value, _STRICT))
-    elif name == _VALUE:
-        _write_value(target, value, depth)
-    elif name == _STRUCT:
-        if type(value) is not dict:
-            raise WrongType("must be an object")
-        _write_members(value, target.fields.__getitem__, depth + 2)
-    else:
-        from_json(value, target, dropped, depth)
+_FILLERS: dict[str, Callable[[Any, Any, dict[str, str], int], None]] = {
+    _TIMESTAMP: lambda value, target, dropped, depth: _write_timestamp(target, TEXT.read(value, _STRICT)),
+    _VALUE: lambda value, target, dropped, depth: _write_value(target, value, depth),
+    _STRUCT: _write_struct,
+}
 
 
 def _write_timestamp(target: Any, text: str) -> None:
