@@ -22,8 +22,7 @@ from gateway.protocol.schemas import Json, Payload
 from gateway.protocol.urls import Url
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.runtime.shutdown import is_shutdown
-from gateway.telemetry.metrics import OTHER
-from gateway.telemetry.record import CallRecord
+from gateway.telemetry.record import OTHER, CallRecord
 from gateway.upstream.request import Request
 
 DELIVERED, SKIPPED = "delivered", "skipped"

@@ -11,8 +11,8 @@ from gateway.protocol.errors import CallError, GatewayError, Reason, Stage, reas
 from gateway.protocol.operations import Operation
 from gateway.runtime.shutdown import is_shutdown
 from gateway.telemetry.logs import Log, describe_bug
-from gateway.telemetry.metrics import NONE, REQUEST_LABELS, Metrics
-from gateway.telemetry.record import CallRecord
+from gateway.telemetry.metrics import REQUEST_LABELS, Metrics
+from gateway.telemetry.record import NONE, CallRecord
 from gateway.telemetry.traces import Tracer
 from gateway.upstream.failures import SEE_THE_TASK
 

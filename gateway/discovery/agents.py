@@ -26,10 +26,11 @@ from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import GatewayError, Reason
 from gateway.protocol.text import quoted
 from gateway.protocol.urls import Url, bracketed, ip_of, is_loopback, is_within, shown
-from gateway.telemetry.logs import Log
 
 if TYPE_CHECKING:
     from joserfc.jwk import KeySet
+
+    from gateway.telemetry.logs import Log
 
 _REMEMBERED_NAMES = 16384
 _TlsFiles = tuple[Path | None, ...]
@@ -82,7 +83,7 @@ class Directory:
     """Gives each address its settings. Raises ConfigError when a file that they name cannot be used."""
 
     def __init__(
-        self, settings: Settings, client: Client, log: Log | None = None, previous: "Directory | None" = None
+        self, settings: Settings, client: Client, log: "Log | None" = None, previous: "Directory | None" = None
     ) -> None:
         """On a reload, `previous` hands over the TLS contexts and tokens that are still valid. It is not changed."""
         self.settings, self.client, self._log = settings, client, log

@@ -15,8 +15,7 @@ from gateway.downstream.http.replies import SERVER, error_reply
 from gateway.protocol.cards.reading import CARD_PATHS
 from gateway.protocol.errors import Code, GatewayError, Reason, invalid_request
 from gateway.protocol.text import quoted
-from gateway.telemetry.metrics import OTHER
-from gateway.telemetry.record import CallRecord
+from gateway.telemetry.record import OTHER, CallRecord
 
 Page = Callable[[Gateway, web.BaseRequest], Awaitable[web.Response]]
 Pages = Mapping[tuple[str, str], Page]

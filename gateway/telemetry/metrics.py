@@ -23,11 +23,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from gateway import __version__
+from gateway.telemetry.record import NONE, OTHER
 
 AGENT_LABEL_SLOTS = 200
 REQUEST_LABELS = ("agent", "operation", "caller_dialect", "agent_dialect", "outcome")
-OTHER = "other"
-NONE = "none"
 _PREFIX = "a2a_gateway_"
 _CALL_BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 _FETCH_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)

@@ -2,9 +2,7 @@
 
 import time
 
-from gateway.telemetry.metrics import NONE, OTHER
-
-OK = "ok"
+OK, OTHER, NONE = "ok", "other", "none"
 
 
 class CallRecord:

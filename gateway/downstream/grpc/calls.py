@@ -36,8 +36,7 @@ from gateway.protocol.jsontext import JsonTooLarge
 from gateway.protocol.operations import EXTENDED_CARD
 from gateway.protocol.schemas import ABSENT, Payload
 from gateway.runtime.pacer import PACED_BYTES
-from gateway.telemetry.metrics import NONE
-from gateway.telemetry.record import CallRecord
+from gateway.telemetry.record import NONE, CallRecord
 from gateway.upstream import failures
 from gateway.upstream.answers import write_answer
 from gateway.upstream.base import Events, Result

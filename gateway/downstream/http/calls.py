@@ -30,8 +30,7 @@ from gateway.protocol.requests import VERSION_HEADER, decode_request, dialect_at
 from gateway.protocol.schemas import ABSENT
 from gateway.runtime.budget import Lease
 from gateway.runtime.pacer import PACED_BYTES
-from gateway.telemetry.metrics import NONE
-from gateway.telemetry.record import CallRecord
+from gateway.telemetry.record import NONE, CallRecord
 from gateway.upstream.answers import write_answer
 from gateway.upstream.base import Result
 from gateway.upstream.request import NO_DETOUR, Body, Detour, Options, Request
