@@ -153,6 +153,8 @@ class AgentSettings(Section):
         """With a gRPC dialect, the endpoint may be written as gRPC addresses are."""
         keys = {normal_key(key): key for key in given} if type(given) is dict else {}
         if not ("dialect" in keys and str(given[keys["dialect"]]).strip().lower().startswith("grpc")):
+            if "endpoint" in keys and str(given[keys["endpoint"]]).strip().lower().startswith(("grpc:", "grpcs:")):
+                raise ValueError("a gRPC endpoint needs dialect: grpc-1.0 or grpc-0.3")
             return given
         endpoint = given.get(keys.get("endpoint"))
         is_address = type(endpoint) is str and endpoint.strip() and not endpoint.startswith(FILE_REFERENCE)
@@ -267,6 +269,11 @@ class Settings(Section):
         dialects = [agent.dialect.binding for agent in self.agents.values() if agent.dialect]
         if (self.grpc_listen or "grpc" in dialects) and not grpc.is_installed():
             raise ValueError(f"gRPC is not installed. {grpc.INSTALL_HINT}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_listeners(self) -> Self:
+        no_twins(((address, name) for name, address in self.listeners.items() if address.port), "are the same address")
         return self
 
     @property

@@ -88,4 +88,8 @@ def _digest(key: str) -> bytes:
 
 
 def _unauthenticated(detail: str) -> GatewayError:
-    return GatewayError(Reason.UNAUTHENTICATED, detail, f"Send a caller's key in the header {KEY_HEADER}.")
+    return GatewayError(
+        Reason.UNAUTHENTICATED,
+        detail,
+        f"Send a caller's key in the header {KEY_HEADER}, or over gRPC in that metadata.",
+    )

@@ -45,6 +45,7 @@ EXTENDED_CARD = Operation("extended_card", ("agent/getAuthenticatedExtendedCard"
 # fmt: on
 
 OPERATIONS = (SEND, STREAM, GET, LIST, CANCEL, SUBSCRIBE, PUSH_SET, PUSH_GET, PUSH_LIST, PUSH_DELETE, EXTENDED_CARD)
+RETURNS_CONFIGS = (PUSH_SET, PUSH_GET, PUSH_LIST)
 
 UNKNOWN = Operation("unknown", (None, ""), "POST", "", "Any", "Any")
 """The operation of a JSON-RPC method that A2A does not define, and of a request that has not been read yet."""

@@ -262,3 +262,32 @@ def test_listener_beyond_loopback_needs_callers():
 async def test_port_in_use_is_a_config_error(caller, make_gateway):
     with pytest.raises(ConfigError, match="choose another address with --grpc-listen"):
         await make_gateway(grpc_listen=f"127.0.0.1:{caller.port}")
+
+
+async def test_tenant_in_a_returned_push_config_cannot_name_another_agent(caller, agent):
+    config = {"id": "P", "taskId": "T", "url": "https://hooks.example/"}
+    agent.answer = rpc_result({"configs": [config | {"tenant": "acme"}]})
+    listed = await caller.call(None, "ListTaskPushNotificationConfigs", {"taskId": "T", "tenant": agent.name})
+    assert listed.result == {"configs": [config]}
+    by_metadata = await caller.call(agent, "ListTaskPushNotificationConfigs", {"taskId": "T"})
+    assert by_metadata.result == {"configs": [config | {"tenant": "acme"}]}
+
+
+async def test_push_config_takes_the_grpc_interface_that_has_the_callers_version(gateway, grpc_agent):
+    interface = {"url": f"http://127.0.0.1:{closed_port()}/", "protocolBinding": "JSONRPC", "protocolVersion": "0.3"}
+    grpc_agent.front.card["supportedInterfaces"].insert(0, interface)
+    grpc_agent.answer = REPLY
+    params = SEND | {"configuration": {"taskPushNotificationConfig": {"url": "https://hooks.example/"}}}
+    assert (await gateway.post(gateway.base(grpc_agent) + "/message:send", params)).json == REPLY
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"listen": "127.0.0.1:8080", "grpc_listen": "127.0.0.1:8080"}, "are the same address"),
+        ({"agents": {"a.example": {"endpoint": "grpcs://a.example:443"}}}, "needs dialect"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_with_their_cause(given, said):
+    with pytest.raises(ValueError, match=said):
+        Settings.model_validate(given)

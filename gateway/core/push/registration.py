@@ -13,17 +13,15 @@ from gateway.core.push.subscription import MAX_SEAL_LENGTH, Subscription
 from gateway.net.errors import EgressError
 from gateway.protocol.bindings.dialect import Dialect, Params, invalid_params
 from gateway.protocol.errors import Code, GatewayError, Malformed, Reason, invalid_request, unsupported
-from gateway.protocol.operations import PUSH_DELETE, PUSH_GET, PUSH_LIST, PUSH_SET
+from gateway.protocol.operations import PUSH_DELETE, RETURNS_CONFIGS
 from gateway.protocol.schemas import Json
 from gateway.protocol.schemas.common03 import SCHEMES
 from gateway.protocol.text import snake_case
 from gateway.protocol.urls import Url
-from gateway.upstream.base import CallContext, Result, Stream, Upstream
+from gateway.upstream.base import CallContext, Result, RouteUnfit, Stream, Upstream
 from gateway.upstream.compat.workaround import Workaround
 from gateway.upstream.request import Request
 from gateway.upstream.route import Route
-
-_RETURNS_CONFIGS = (PUSH_SET, PUSH_GET, PUSH_LIST)
 
 # In one schema or another, these keys lead from params or from a result to a push config.
 _HOLDERS = ("configuration", "taskPushNotificationConfig", "pushNotificationConfig", "pushNotification", "config")
@@ -37,7 +35,7 @@ def may_involve_push(request: Request) -> bool:
     operation, options = request.operation, request.options
     if operation.takes_push_config and (options.push_config is not None or options.defect):
         return True
-    return operation in _RETURNS_CONFIGS or operation is PUSH_DELETE
+    return operation in RETURNS_CONFIGS or operation is PUSH_DELETE
 
 
 class PushConfigs(Workaround):
@@ -48,7 +46,7 @@ class PushConfigs(Workaround):
     async def unary(self, request: Request, context: CallContext) -> Result:
         with errors_without_seals():
             result = await self.inner.unary(await self._registered(request), context)
-        if self._relay and request.operation in _RETURNS_CONFIGS:
+        if self._relay and request.operation in RETURNS_CONFIGS:
             self._unseal(self._relay, result, request.dialect)
         return result
 
@@ -71,11 +69,12 @@ class PushConfigs(Workaround):
             return request.with_edit(partial(_point_at, await self._sealed_url(self._relay, config, request)))
         if ours != theirs:
             remedy = "Remove push: refuse for this agent, and set" if mode == "refuse" else "Set"
-            raise unsupported(
+            refusal = unsupported(
                 f"{agent.name} would post notifications in A2A {theirs}, which a webhook for {ours} cannot read.",
                 f"{remedy} push_relay to have them translated; or set push: direct if the webhook reads {theirs}.",
                 Code.PUSH_NOTIFICATION_NOT_SUPPORTED,
             )
+            raise RouteUnfit(refusal)  # another interface of the card may be of the caller's version
         return request
 
     async def _sealed_url(self, relay: Relay, config: Json, request: Request) -> str:

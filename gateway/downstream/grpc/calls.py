@@ -33,7 +33,7 @@ from gateway.protocol.grpc.metadata import Metadata, as_fields, as_metadata, fit
 from gateway.protocol.grpc.methods import Method, json_size_bound
 from gateway.protocol.grpc.status import DETAILS_TRAILER, write_status
 from gateway.protocol.jsontext import JsonTooLarge
-from gateway.protocol.operations import EXTENDED_CARD
+from gateway.protocol.operations import EXTENDED_CARD, RETURNS_CONFIGS
 from gateway.protocol.schemas import ABSENT, Payload
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.telemetry.record import NONE, CallRecord
@@ -162,8 +162,9 @@ class GrpcCall:
             raise invalid_params(error, method.dialect) from None
         except JsonTooLarge as error:
             raise GatewayError(Reason.TOO_LARGE, f"The request {error}.") from None
-        if wire.get("tenant") in (name, call.agent.name):
-            del wire["tenant"]  # it named the agent, and is none of the agent's own tenants
+        for holder in (wire, wire.get("configuration", {}).get("taskPushNotificationConfig", {})):
+            if holder.get("tenant") in (name, call.agent.name):
+                del holder["tenant"]  # it named the agent, and is none of the agent's own tenants
         size = json_size_bound(data)
         return method.dialect.read_params(method.operation, wire, ABSENT, call.dropped, size)
 
@@ -211,6 +212,8 @@ class GrpcCall:
         assert self._call
         method = self._method
         wire = write_answer(method.operation.result, payload, source.endpoint, method.dialect)
+        if method.operation in RETURNS_CONFIGS and AGENT_HEADER not in self._headers:
+            _drop_tenants(wire)
         try:
             return method.write_result(wire, self._call.dropped)
         except Malformed as error:
@@ -237,3 +240,11 @@ class GrpcCall:
         self._context.set_code(grpc.StatusCode[status.name])
         self._context.set_details(status.text)
         self._context.set_trailing_metadata(trailers)
+
+
+def _drop_tenants(result: Any) -> None:
+    """A client may send a push config back as its next request, in which the tenant would name another agent."""
+    configs = result.get("configs") if type(result) is dict else None
+    for config in (result, *(configs if type(configs) is list else ())):
+        if type(config) is dict:
+            config.pop("tenant", None)
