@@ -42,6 +42,7 @@ class Exchange:
         if self.id.startswith(PUSHED_PREFIX):  # the gateway reads the task for a webhook of 0.3
             return await self.finish(self.ending())
         if not self.id.startswith(ID_PREFIX):  # the gateway's probe
+            self.plan = Plan()  # it has the headers of the call that caused it, but is not that call
             return await self.fail("TASK_NOT_FOUND", "Task not found")
         if self.plan.subscribes and self.operation == "get":  # nothing has been made that the stream will not send
             return await self.finish(self.encode("task", self.task("working"), bare=True))
