@@ -20,13 +20,14 @@ async def test_probe_recognises_the_agent_without_sending_a_message(stack, start
     done = await processes.capture([*matrix.GATEWAY, "validate", agent, "--json"])
 
     report = json.loads(done.stdout)
-    endpoint = agent
+    endpoint, errors = agent, ["endpoint_not_https"]
     if peers.binding_of(name) == "grpc":
         card = await asyncio.to_thread(lambda: json.load(urlopen(f"{agent}/.well-known/agent-card.json")))
         endpoint = card.get("url") or card["supportedInterfaces"][0]["url"]
+        errors = []  # a gRPC address cannot say whether it has TLS
     assert report["probe"] == [{"endpoint": endpoint, "outcome": "a2a"}]
     assert report["route"]["dialect"] == f"{peers.binding_of(name)}-{peers.sdk_of(name)['protocol']}"
-    assert [issue["code"] for issue in report["issues"] if issue["level"] == "error"] == ["endpoint_not_https"]
+    assert [issue["code"] for issue in report["issues"] if issue["level"] == "error"] == errors
     assert messages_received() == 0
 
     # The count can be trusted only if a real message does raise it.
