@@ -15,8 +15,13 @@ from gateway.upstream.base import Result
 from gateway.upstream.resolution import Resolution
 
 
-def grpc_offer(gateway: Gateway, setup: Setup, agent: Agent, base_url: str) -> GrpcOffer | None:
-    """What the agent's card says of the gRPC listener. `base_url` is the gateway's own, as the caller knows it."""
+def card_form(gateway: Gateway, setup: Setup, agent: Agent, base_url: str) -> CardForm:
+    """Where the agent's card leads. `base_url` is the gateway's own, as the caller knows it."""
+    offer = _grpc_offer(gateway, setup, agent, base_url)
+    return CardForm(f"{base_url}/agents/{agent.address.segment}", grpc=offer)
+
+
+def _grpc_offer(gateway: Gateway, setup: Setup, agent: Agent, base_url: str) -> GrpcOffer | None:
     settings, listener = setup.settings, gateway.addresses.get("grpc_listen")
     if listener is None:
         return None

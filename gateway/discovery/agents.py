@@ -88,7 +88,7 @@ class Directory:
         """On a reload, `previous` hands over the TLS contexts and tokens that are still valid. It is not changed."""
         self.settings, self.client, self._log = settings, client, log
         self.proxies = Proxies(settings.proxy)
-        self._policy = Policy(settings.internal, tuple(pattern for pattern in settings.deny if not pattern.path))
+        self.policy = Policy(settings.internal, tuple(pattern for pattern in settings.deny if not pattern.path))
         self._entries = Entries(settings)
         self._keys = cache(_signing_keys)
         self._contexts: dict[_TlsFiles, tuple[bytes, ssl.SSLContext | None]] = {}
@@ -118,7 +118,7 @@ class Directory:
             address=address,
             settings=settings,
             limits=limits,
-            policy=self._policy.granting(settings.url, settings.card_url, settings.endpoint),
+            policy=self.policy.granting(settings.url, settings.card_url, settings.endpoint),
             credentials=credentials,
             directory=self,
             configured=any(pattern.is_exact for pattern in match.patterns),
@@ -129,7 +129,7 @@ class Directory:
         )
         if (oauth2 := settings.oauth2) and not credentials.tokens:
             pool = self.client.pool(
-                agent.origin(oauth2.token_url, self._policy.granting(oauth2.token_url), trusted=True)
+                agent.origin(oauth2.token_url, self.policy.granting(oauth2.token_url), trusted=True)
             )
             credentials.tokens = TokenSource(
                 oauth2, self.client, pool, limits, partial(self._log_token_kept, agent.name)

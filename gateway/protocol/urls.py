@@ -119,6 +119,11 @@ class Url(NamedTuple):
         return bracketed(self.host) + ("" if self.port == _DEFAULT_PORTS[self.scheme] else f":{self.port}")
 
     @property
+    def base(self) -> str:
+        """The origin and the path without a final slash, so that a path can be appended."""
+        return self.origin + self.path.rstrip("/")
+
+    @property
     def origin(self) -> str:
         return f"{self.scheme}://{self.authority}"
 

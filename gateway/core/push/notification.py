@@ -6,10 +6,7 @@ from gateway.protocol.bindings.dialect import Version
 from gateway.protocol.errors import Malformed
 from gateway.protocol.jsontext import JsonLimits, dumps, loads
 from gateway.protocol.schemas import JSON03, V1, CodecContext, Json, Payload
-from gateway.protocol.schemas.objects import EVENTS
-from gateway.protocol.text import snake_case
-
-_WRAPPERS = frozenset({*EVENTS, *map(snake_case, EVENTS)})
+from gateway.protocol.schemas.objects import EVENT_BY_WRAPPER
 
 
 class Notification(NamedTuple):
@@ -25,7 +22,7 @@ class Notification(NamedTuple):
         """Raises InvalidJson or Malformed."""
         if type(document := loads(body, limits)) is not dict:
             raise Malformed("must be an object")
-        wrapped = [value for key, value in document.items() if key in _WRAPPERS and type(value) is dict]
+        wrapped = [value for key, value in document.items() if key in EVENT_BY_WRAPPER and type(value) is dict]
         if len(wrapped) > 1:
             raise Malformed("must hold one event")
         inner = wrapped[0] if wrapped else document

@@ -1,10 +1,11 @@
 """The relay as its settings describe it: its URL, its keys, and where its webhooks may be."""
 
+from dataclasses import replace
+
 from gateway.config.settings import PushRelaySettings
 from gateway.core.push.subscription import Subscription
 from gateway.discovery.agents import Directory
 from gateway.net.dialer import Origin
-from gateway.net.policy import Policy
 from gateway.protocol.urls import Url
 
 PUSH_PATH = "/push/"
@@ -18,9 +19,9 @@ class Relay:
         assert url, "the settings require one of the two"
         self.settings, self._directory = settings, directory
         self.sealer = Sealer([key.get_secret_value() for key in settings.keys])
-        self.base_url = url.origin + url.path.rstrip("/") + PUSH_PATH
+        self.base_url = url.base + PUSH_PATH
         # What `internal` allows for agents does not hold for webhooks, which any caller may choose.
-        self._policy = Policy(settings.webhooks, tuple(each for each in directory.settings.deny if not each.path))
+        self._policy = replace(directory.policy, grants=settings.webhooks)
 
     def opened(self, url: object) -> Subscription | None:
         """What is sealed into a URL that an agent has stored. The relay's own URL may have changed since then."""

@@ -10,11 +10,10 @@ from urllib.parse import quote, unquote
 from multidict import CIMultiDict
 
 from gateway.core.call import Call
-from gateway.core.cards import grpc_offer, served_extended_card
+from gateway.core.cards import card_form, served_extended_card
 from gateway.core.gateway import Gateway
 from gateway.net.grpc_library import grpc
 from gateway.protocol.bindings.dialect import Params, invalid_params
-from gateway.protocol.cards.writing import CardForm
 from gateway.protocol.clients import client_traits
 from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import (
@@ -204,9 +203,8 @@ class GrpcCall:
             return result
         # grpcio does not tell which host the caller asked for, so only the settings can.
         public, listen = self._setup.settings.public_url, self._gateway.addresses["listen"]
-        base = public.origin + public.path.rstrip("/") if public else f"http://{listen.as_dialled()}"
-        offer = grpc_offer(self._gateway, self._setup, call.agent, base)
-        return served_extended_card(result, CardForm(f"{base}/agents/{call.agent.address.segment}", grpc=offer))
+        base = public.base if public else f"http://{listen.as_dialled()}"
+        return served_extended_card(result, card_form(self._gateway, self._setup, call.agent, base))
 
     def _encode(self, payload: Payload, source: Result | Events) -> bytes:
         assert self._call

@@ -11,7 +11,7 @@ from gateway.core.call import Call
 from gateway.core.cards import served_extended_card
 from gateway.core.gateway import Gateway
 from gateway.downstream.http.bodies import read_body, whole_body
-from gateway.downstream.http.cards import card_form
+from gateway.downstream.http.cards import form_for
 from gateway.downstream.http.direct_reply import DirectReply
 from gateway.downstream.http.forwarded import client_ip
 from gateway.downstream.http.replies import error_reply, traits_of
@@ -131,7 +131,7 @@ class CallHandler:
         name = operation.result
         try:
             if operation is EXTENDED_CARD:
-                form = card_form(self._gateway, self._http, call.agent)
+                form = form_for(self._gateway, self._http, call.agent)
                 result = served_extended_card(result, form._replace(version=dialect.version))
             elif operation is LIST and dialect.is_03 and traits_of(self._http).paged_tasks:
                 name = "TaskPage"

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from gateway.config.settings import Settings
-from gateway.core.cards import grpc_offer, served_card
+from gateway.core.cards import card_form, served_card
 from gateway.core.gateway import Gateway
 from gateway.discovery.agents import Agent
 from gateway.downstream.http.forwarded import base_url
@@ -23,7 +23,7 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
         caller, agent = await setup.admission.admit(request.headers, name, record)
         resolution = await setup.resolver.resolve(agent)
         is_10 = request.headers.get(VERSION_HEADER, "").startswith("1")
-        body, etag = served_card(resolution, card_form(gateway, request, agent)._replace(schemes_of_10=is_10))
+        body, etag = served_card(resolution, form_for(gateway, request, agent)._replace(schemes_of_10=is_10))
         record.outcome = OK
     except Exception as raised:
         error = raised if isinstance(raised, GatewayError) else reporter.bug(raised)
@@ -43,10 +43,9 @@ async def serve_card(gateway: Gateway, request: web.BaseRequest, name: str) -> w
     return await within_budget(gateway, request, caller, web.Response(body=body, headers=headers))
 
 
-def card_form(gateway: Gateway, request: web.BaseRequest, agent: Agent) -> CardForm:
-    base = base_url(request, gateway.setup.settings)
-    offer = grpc_offer(gateway, gateway.setup, agent, base)
-    return CardForm(f"{base}/agents/{agent.address.segment}", bare_scopes=traits_of(request).bare_scopes, grpc=offer)
+def form_for(gateway: Gateway, request: web.BaseRequest, agent: Agent) -> CardForm:
+    form = card_form(gateway, gateway.setup, agent, base_url(request, gateway.setup.settings))
+    return form._replace(bare_scopes=traits_of(request).bare_scopes)
 
 
 def _vary(settings: Settings) -> str:

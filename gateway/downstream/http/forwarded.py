@@ -11,7 +11,7 @@ from gateway.protocol.urls import Url, ip_of
 def base_url(request: web.BaseRequest, settings: Settings) -> str:
     """This gateway's address, as the caller knows it."""
     if public := settings.public_url:
-        return public.origin + public.path.rstrip("/")
+        return public.base
     headers = request.headers
     scheme, host = "http", headers.get("Host") or request.host
     if settings.trusted_proxies and _is_proxy(request.remote or "", settings):

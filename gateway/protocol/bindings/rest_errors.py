@@ -12,7 +12,7 @@ from gateway.protocol.schemas import Json
 
 NO_SUCH_ROUTE = frozenset({404, 405, 410})
 
-RPC_STATUSES = {
+_RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
     402: "FAILED_PRECONDITION",
@@ -101,14 +101,20 @@ def error_status(error: CallError, is_03: bool) -> int:
     return quirks.STATUS_BY_CODE.get(error.code) or error.status or 500
 
 
+def rpc_status(error: CallError, http_status: int) -> str:
+    """The name of the error's gRPC status, which HTTP+JSON 1.0 gives too."""
+    code = CODES.get(error.code)
+    return code.rpc_status if code and not error.status else _RPC_STATUSES.get(http_status, "INTERNAL")
+
+
 def write_error(error: CallError, is_03: bool, client: ClientTraits) -> tuple[int, Json]:
     """The status and the body."""
     code, status = CODES.get(error.code), error_status(error, is_03)
     if isinstance(error, AgentError) and error.verbatim is not None:
         return error.received_status if error.received_status >= 400 else status, error.verbatim
     if not is_03 or client.rest03_errors == "google":
-        rpc_status = code.rpc_status if code and not error.status else RPC_STATUSES.get(status, "INTERNAL")
-        described = {"code": status, "status": rpc_status, "message": error.message, "details": error_details(error)}
+        name = rpc_status(error, status)
+        described = {"code": status, "status": name, "message": error.message, "details": error_details(error)}
         return status, {"error": described}
     # The JS SDK types an error by `code`, and the Python SDK 1.x by `type`.
     body = {"code": int(error.code), "message": error.message, "type": code and code.class_name}

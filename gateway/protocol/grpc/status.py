@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from google.rpc import code_pb2, error_details_pb2, status_pb2  # noqa: F401 - it registers the types of details
 
 from gateway.protocol.bindings.dialect import Dialect, error_details, known_code
-from gateway.protocol.bindings.rest_errors import RPC_STATUSES, code_by_name, error_status
+from gateway.protocol.bindings.rest_errors import code_by_name, error_status, rpc_status
 from gateway.protocol.errors import CODES, UNTYPED_CODE, AgentError, CallError, Code
 from gateway.protocol.jsontext import NO_LIMITS, loads
 from gateway.protocol.operations import CANCEL, EXTENDED_CARD, PUSH_DELETE, PUSH_GET, PUSH_LIST, PUSH_SET, Operation
@@ -91,8 +91,7 @@ def _read_details(data: bytes) -> list[Json]:
 
 
 def write_status(error: CallError, dialect: Dialect) -> Status:
-    code, http_status = CODES.get(error.code), error_status(error, is_03=False)
-    name = code.rpc_status if code and not error.status else RPC_STATUSES.get(http_status, "INTERNAL")
+    code, name = CODES.get(error.code), rpc_status(error, error_status(error, is_03=False))
     if code is Code.METHOD_NOT_FOUND or (dialect.is_03 and code in _UNIMPLEMENTED_IN_03 and not error.status):
         name = "UNIMPLEMENTED"
     elif isinstance(error, AgentError):

@@ -11,6 +11,7 @@ from gateway.protocol.errors import Malformed
 from gateway.protocol.schemas.context import CodecContext, Json
 from gateway.protocol.schemas.values import ANY, BASE64, COUNT, FLAG, ID, STRUCT, TEXT, Codec, utc_timestamp
 from gateway.protocol.states import UNSPECIFIED
+from gateway.protocol.text import snake_case
 
 FieldType = Codec | str | list[Codec] | list[str]
 
@@ -104,6 +105,7 @@ EVENTS = {
     "statusUpdate": ("StatusUpdate", "status-update"),
     "artifactUpdate": ("ArtifactUpdate", "artifact-update"),
 }
+EVENT_BY_WRAPPER = {spelling: key for key in EVENTS for spelling in (key, snake_case(key))}
 
 _CONTENT = ("text", "raw", "url", "data")
 

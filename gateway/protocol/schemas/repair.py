@@ -9,7 +9,7 @@ from typing import Any
 
 from gateway.protocol.quirks import bare_event_key
 from gateway.protocol.schemas.context import CodecContext, Json
-from gateway.protocol.schemas.objects import EVENTS, OBJECTS
+from gateway.protocol.schemas.objects import EVENT_BY_WRAPPER, EVENTS, OBJECTS
 from gateway.protocol.schemas.shape import Variation
 from gateway.protocol.schemas.values import is_rfc3339, utc_timestamp
 from gateway.protocol.states import ROLES, STATES
@@ -17,7 +17,6 @@ from gateway.protocol.text import snake_case
 
 _TAGS = dict(EVENTS.values())
 _EVENT_BY_TAG = {tag: key for key, (_, tag) in EVENTS.items()}
-_EVENT_BY_WRAPPER = {spelling: key for key in EVENTS for spelling in (key, snake_case(key))}
 
 # Each field of a file part, with its place in every schema.
 _FILE_CONTENT = {
@@ -71,15 +70,15 @@ class Repairer:
     def _event(self, wire: Json, context: CodecContext) -> Json:
         tag = wire.get("kind")
         key = (_EVENT_BY_TAG.get(tag) if type(tag) is str else None) or bare_event_key(wire)
-        wrapper = next((each for each in wire if each in _EVENT_BY_WRAPPER and type(wire[each]) is dict), None)
-        if key and _EVENT_BY_WRAPPER.get(wrapper or "") != key:
+        wrapper = next((each for each in wire if each in EVENT_BY_WRAPPER and type(wire[each]) is dict), None)
+        if key and EVENT_BY_WRAPPER.get(wrapper or "") != key:
             if tag != EVENTS[key][1] and (tag is not None or (key == "task" and "final" in wire)):
                 return wire  # it is an extension's own kind of event, or could be either of two
             inner = self._object(EVENTS[key][0], dict(wire), context)
             return inner if self._tagged else {key: inner}
         if wrapper is None or (self._tagged and len(wire) > 1):
             return wire
-        inner = self._object(EVENTS[_EVENT_BY_WRAPPER[wrapper]][0], dict(wire[wrapper]), context)
+        inner = self._object(EVENTS[EVENT_BY_WRAPPER[wrapper]][0], dict(wire[wrapper]), context)
         return inner if self._tagged else {**wire, wrapper: inner}
 
     def _object(self, name: str, wire: Json, context: CodecContext) -> Json:

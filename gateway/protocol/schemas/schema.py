@@ -7,12 +7,11 @@ from typing import Any
 from gateway.protocol.errors import Malformed
 from gateway.protocol.quirks import bare_event_key
 from gateway.protocol.schemas.context import CodecContext, Json
-from gateway.protocol.schemas.objects import EVENTS, OBJECTS, FieldType
+from gateway.protocol.schemas.objects import EVENT_BY_WRAPPER, EVENTS, OBJECTS, FieldType
 from gateway.protocol.schemas.repair import Repairer
 from gateway.protocol.schemas.shape import Variation, shape
 from gateway.protocol.schemas.values import STRUCT, Codec, enum, list_of
 from gateway.protocol.states import ROLES, STATES
-from gateway.protocol.text import snake_case
 
 # These keys show that an object which could be read has been spelt for another schema, at least in part.
 _OTHER_SPELLINGS = frozenset({"kind", "parts", "content", "file", "raw", "url", "bytes", "uri"})
@@ -81,7 +80,7 @@ class Schema:
         tagged = self._tagged
         codecs = {key: self.codecs[EVENTS[key][0]] for key in keys}
         by_kind = {EVENTS[key][1]: key for key in codecs}
-        by_wrapper = {spelling: key for key in codecs for spelling in (key, snake_case(key))}
+        by_wrapper = {spelling: key for spelling, key in EVENT_BY_WRAPPER.items() if key in codecs}
         read_wrapped = shape("Event", codecs, Variation(), is_proto=False).read
         wanted = "must be one of: " + ", ".join(EVENTS[key][0] for key in codecs)
 
