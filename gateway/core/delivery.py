@@ -18,7 +18,7 @@ from gateway.protocol.dropped import DROPPED_HEADER, dropped_names
 from gateway.protocol.errors import CallError, GatewayError, Malformed, Reason
 from gateway.protocol.jsontext import InvalidJson, JsonTooLarge
 from gateway.protocol.operations import GET
-from gateway.protocol.schemas import Json, Payload
+from gateway.protocol.schemas import ABSENT, V1, CodecContext, Json, Payload
 from gateway.protocol.urls import Url
 from gateway.runtime.pacer import PACED_BYTES
 from gateway.runtime.shutdown import is_shutdown
@@ -130,9 +130,13 @@ class Delivery:
         """The read has only the gateway's own credentials. The caller's would expire, and are not sealed."""
         params: Json = {"id": task_id} | ({"tenant": tenant} if (tenant := self._subscription.tenant) else {})
         request = Request.own(GET, JSONRPC_10, params, self.call.lease, self.call.caller.name)
-        with suppress(CallError, TimeoutError):
+        with suppress(CallError, Malformed, TimeoutError):
             async with asyncio.timeout(_READ_TASK_SECONDS):
-                task = await self.call.unary(request)
+                task: Payload = await self.call.unary(request)
+            if task.wire is not ABSENT:
+                # An answer that needed no translation may have been read only in outline, and this one is translated.
+                context = CodecContext(V1, self.call.dropped, task.context.source_bytes)
+                task = Payload(V1.read("Task", task.wire, context), context)
             if task.value.get("id") == task_id:
                 return task
         return None

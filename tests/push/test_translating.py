@@ -100,7 +100,9 @@ async def test_read_has_the_configured_credentials_and_never_the_callers(make_ri
     assert "X-Api-Key" not in seen.headers
 
 
-@pytest.mark.parametrize("trouble", ["not found", "401", "down", "silent", "another task", "odd", "unwritable"])
+@pytest.mark.parametrize(
+    "trouble", ["not found", "401", "down", "silent", "another task", "odd", "unwritable", "unreadable"]
+)
 async def test_thin_task_stands_in_when_the_read_fails(rig, monkeypatch, trouble):
     url, agent = await rig.register(J3, J1), rig.agents[J1]
     if trouble == "401":
@@ -112,7 +114,9 @@ async def test_thin_task_stands_in_when_the_read_fails(rig, monkeypatch, trouble
         agent.answer = lambda seen: asyncio.Event().wait()
     elif trouble != "not found":
         unwritable = TASK_10 | {"artifacts": [{"artifactId": "A", "parts": [{}]}]}
-        rig.has_task({"another task": TASK_10 | {"id": "U"}, "odd": [1], "unwritable": unwritable}[trouble])
+        unreadable = TASK_10 | {"artifacts": [{"artifactId": "A", "parts": [{"text": "kept"}, {"video": "x"}]}]}
+        tasks = {"another task": TASK_10 | {"id": "U"}, "odd": [1], "unwritable": unwritable, "unreadable": unreadable}
+        rig.has_task(tasks[trouble])
     seen = await rig.delivered(url, NEW.status("failed", message=NEW.bare_message("why")))
     assert seen.json == TASK_03 | {"status": {"state": "failed", "message": OLD.bare_message("why")}}
     assert set(seen.headers[DROPPED].split(", ")) == {"Task.artifacts", "Task.history"}
